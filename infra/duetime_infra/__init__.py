@@ -1,0 +1,1 @@
+"""The two hosts of the handlers: the CDK construct and the local server."""

@@ -1,0 +1,1 @@
+"""Duetime: delayed and recurring jobs, on time, in your own AWS account."""

@@ -1,0 +1,1 @@
+"""The engine's ports on DynamoDB and SQS, and on SQLite. Internal."""

@@ -1,0 +1,1 @@
+"""The rules of scheduling. Internal. Nothing here imports AWS or reads the time by itself."""
