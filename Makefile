@@ -1,0 +1,42 @@
+# Every target sets up what it needs: Python packages in .venv, other tools in .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := requirements/dev.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(LOCK_FLAGS)
+
+.PHONY: run test quick lint lock
+
+run: .venv/run.stamp
+	$(BIN)/python examples/demo.py
+
+# More workers than cores, because the slow tests mostly wait. Each file stays on one worker, with its fixtures.
+test: lint
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+quick: .venv/dev.stamp
+	$(BIN)/pytest -m "not slow"
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps the versions that still fit. For the newest: make lock LOCK_FLAGS=--upgrade
+lock: | $(BIN)/uv
+	$(COMPILE) pyproject.toml --extra cdk --group dev --output-file $(LOCK)
+	$(COMPILE) requirements/ministack.in --output-file requirements/ministack.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Duetime needs Python 3.11 or later: try make PYTHON=python3.13")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint $(LOCK) uv
+
+.venv/run.stamp: pyproject.toml $(LOCK) | $(BIN)/uv
+	$(INSTALL) --constraint $(LOCK) --editable .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml $(LOCK) | $(BIN)/uv
+	$(INSTALL) --requirement $(LOCK) --editable .
+	@touch $@
