@@ -1,0 +1,208 @@
+"""Turning messages into leases. Only the claim decides: run the job, drop the message, or put it back until a time."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from duetime.engine import hints, ids, parts, transitions
+from duetime.engine.admission import next_look
+from duetime.engine.clock import MINUTE, SECOND
+from duetime.engine.gate import Gate
+from duetime.engine.hints import Hint
+from duetime.engine.items import Unreadable
+from duetime.engine.ports import Message, Timed
+from duetime.engine.records import Job
+from duetime.engine.store import RACES, Change, Store
+from duetime.errors import InvalidRequest, Unavailable
+
+HOLD = SECOND  # how early a message can show, and so how long a claim that has nothing else to give waits for it
+ROOM_BYTES = 2_000_000  # in one response
+LEASE_BYTES = 3_000  # the most that a lease takes, apart from its payload
+CLEARING_S = 5  # how long a lease call may spend past its wait, on messages that turn out to be stale
+
+logger = logging.getLogger(__name__)
+
+
+class Delivery(NamedTuple):
+    hint: Hint
+    receipt: str
+
+
+@dataclass
+class Claim:
+    """One request's verdicts so far."""
+
+    worker: str | None
+    room: int = ROOM_BYTES
+    leases: list[Job] = field(default_factory=list)  # with their payloads
+    drop: list[str] = field(default_factory=list)
+    later: list[tuple[Delivery, int]] = field(default_factory=list)
+
+
+class Claims:
+    def __init__(self, store: Store, gate: Gate) -> None:
+        self._store = store
+        self._gate = gate
+
+    def claim(self, queue: str, messages: Sequence[Message], worker: str | None) -> list[Job]:
+        """Leases the jobs behind messages that a worker received for itself."""
+        self._store.queues.require(queue)
+        claim = Claim(worker)
+        self._take(queue, messages, claim, hold=HOLD)
+        origins = {hint and ids.queue_of(hint.job_id) for hint in (hints.parse(message.body) for message in messages)}
+        if origins and origins.isdisjoint({queue, None}):
+            raise InvalidRequest(
+                f"messages: these are for another queue than {queue}. Claim at the queue that they came from.",
+                code="wrong_queue",
+            )
+        return claim.leases
+
+    def lease(self, queue: str, max_jobs: int, wait_s: float, worker: str | None) -> list[Job]:
+        """Receives and claims, for a worker that speaks only HTTP."""
+        self._store.queues.require(queue, create=True)
+        claim = Claim(worker)
+        deadline = time.monotonic() + wait_s
+        try:
+            while len(claim.leases) < max_jobs and time.monotonic() < deadline + CLEARING_S:
+                left_s = 0 if claim.leases else max(0, deadline - time.monotonic())
+                messages = self._store.queues.receive(queue, max_jobs - len(claim.leases), left_s)
+                hold = min(HOLD, int(max(0, deadline - time.monotonic()) * SECOND))
+                shows_again = self._take(queue, messages, claim, hold)
+                if not messages or (shows_again and (claim.leases or not left_s)):
+                    break
+        except Unavailable:
+            if not claim.leases:
+                raise
+        return claim.leases
+
+    def _take(self, queue: str, messages: Sequence[Message], claim: Claim, hold: int) -> bool:
+        """Gives each message its verdict. True if any was put back for so short a time that it may show at once."""
+        clock = self._store.clock
+        deliveries = []
+        for body, receipt in messages:
+            if (hint := hints.parse(body)) and ids.queue_of(hint.job_id) == queue:
+                deliveries.append(Delivery(hint, receipt))
+            else:
+                logger.warning("Dropped a message that is not for a job of this queue", extra={"queue": queue})
+                claim.drop.append(receipt)
+        try:
+            self._decide(deliveries, claim)
+            soonest = min((until for _, until in claim.later), default=None)
+            if not claim.leases and soonest is not None and soonest <= clock.now() + hold:
+                clock.sleep_until(soonest)
+                held = [delivery for delivery, until in claim.later if until <= clock.now()]
+                claim.later = [entry for entry in claim.later if entry[0] not in held]
+                self._decide(held, claim)
+        except Unavailable:
+            # Messages with no verdict come back by themselves, but a lease that nobody hears of counts as a failure.
+            if not claim.leases:
+                raise
+        self._store.hints.delete((queue, receipt) for receipt in claim.drop)
+        self._store.hints.put_back((queue, Timed(delivery.receipt, until)) for delivery, until in claim.later)
+        shows_again = any(until < clock.now() + HOLD for _, until in claim.later)
+        claim.drop, claim.later = [], []
+        return shows_again
+
+    def _decide(self, deliveries: Sequence[Delivery], claim: Claim) -> None:
+        """Works in rounds, so that a job's second message, or a schedule's second run, sees what the first did."""
+        pending = list(deliveries)
+        for _ in range(len(deliveries) + RACES):
+            if not pending:
+                return
+            firsts: dict[str, Delivery] = {}
+            rest = []
+            for delivery in sorted(pending, key=lambda delivery: delivery.hint.run_at):
+                job_id = delivery.hint.job_id
+                if firsts.setdefault(ids.schedule_of(job_id) or job_id, delivery) is not delivery:
+                    rest.append(delivery)
+            pending = self._round(list(firsts.values()), claim) + rest
+        claim.later += [(delivery, self._store.clock.now()) for delivery in pending]
+
+    def _round(self, deliveries: Sequence[Delivery], claim: Claim) -> list[Delivery]:
+        """Returns the deliveries that lost a race, and need another round."""
+        store = self._store
+        due = self._read_due(deliveries, claim)
+        admitted = self._gate.admit([change.after for _, change in due])
+        payloads = parts.read_payloads(store.table, (job for job in admitted if isinstance(job, Job) and not job.ended))
+        now = store.clock.now()
+        lost, writes = [], []
+        for (delivery, change), job in zip(due, admitted, strict=True):
+            if job is None:
+                lost.append(delivery)
+                continue
+            try:
+                if isinstance(job, Unavailable):
+                    raise job
+                job = self._start_if_able(job, delivery, claim, payloads, now)
+            except Unreadable as error:
+                self._set_aside(delivery, claim, error)
+                continue
+            if job is None:
+                claim.later.append((delivery, now))
+            elif job is change.before:
+                _dispose(delivery, job, claim, now)
+            else:
+                writes.append((delivery, Change(change.before, job)))
+
+        failure = None
+        for (delivery, change), landed in zip(writes, store.commit([change for _, change in writes]), strict=True):
+            job = change.after
+            if isinstance(landed, Unavailable):
+                failure = landed
+            elif not landed:
+                lost.append(delivery)
+            elif job.lease:
+                claim.leases.append(parts.join(job, payloads))
+            else:
+                _dispose(delivery, job, claim, now)
+        if failure:
+            raise failure
+        return lost
+
+    def _read_due(self, deliveries: Sequence[Delivery], claim: Claim) -> list[tuple[Delivery, Change[Job]]]:
+        """Gives a verdict on each message that is stale or early, and returns the rest with their jobs settled."""
+        lookup = self._store.read(Job, (delivery.hint.job_id for delivery in deliveries))
+        now = self._store.clock.now()
+        due = []
+        for delivery in deliveries:
+            try:
+                job = lookup(delivery.hint.job_id)
+            except Unreadable as error:
+                self._set_aside(delivery, claim, error)
+                continue
+            if not job or job.run_at != delivery.hint.run_at:
+                claim.drop.append(delivery.receipt)
+            elif job.lease and now < job.lease.until:
+                claim.later.append((delivery, job.lease.until))
+            elif (settled := transitions.settle(job, now)).ended or job.run_at <= now:
+                due.append((delivery, Change(job, settled)))
+            else:
+                claim.later.append((delivery, job.run_at))
+        return due
+
+    def _start_if_able(
+        self, job: Job, delivery: Delivery, claim: Claim, payloads: dict[str, str], now: int
+    ) -> Job | None:
+        """The job as it should be stored, or None if the response has no room for it."""
+        job = transitions.settle(job, now)  # again, because the reads since the first time may have been slow
+        if job.ended or job.awaits_admission:
+            return job
+        size = parts.size_of(parts.join(job, payloads).work.payload) + LEASE_BYTES
+        if size > claim.room:
+            return None
+        claim.room -= size
+        return transitions.start(job, claim.worker, delivery.receipt, now)
+
+    def _set_aside(self, delivery: Delivery, claim: Claim, error: Unreadable) -> None:
+        logger.error("Could not read a job", extra={"job_id": delivery.hint.job_id, "cause": error.message})
+        claim.later.append((delivery, self._store.clock.now() + MINUTE))
+
+
+def _dispose(delivery: Delivery, job: Job, claim: Claim, now: int) -> None:
+    """The verdict on a message whose job did not start: it has ended, has another time now, or waits its turn."""
+    if job.ended or job.run_at != delivery.hint.run_at:
+        claim.drop.append(delivery.receipt)
+    else:
+        claim.later.append((delivery, next_look(job, now)))

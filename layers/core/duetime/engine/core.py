@@ -1,0 +1,37 @@
+"""The engine, put together on a backend."""
+
+from random import Random, SystemRandom
+
+from duetime.engine.claims import Claims
+from duetime.engine.clock import Clock
+from duetime.engine.dispatch import Dispatcher
+from duetime.engine.gate import Gate
+from duetime.engine.jobs import Jobs
+from duetime.engine.listing import Lists
+from duetime.engine.ports import Queues, Table
+from duetime.engine.schedules import Schedules
+from duetime.engine.store import Store
+from duetime.engine.sweep import Sweep
+
+
+class Engine:
+    """Safe to share between threads. Any number of engines may work on one backend at once."""
+
+    def __init__(
+        self, table: Table, queues: Queues, clock: Clock, *, shards: int, random: Random | None = None
+    ) -> None:
+        self.store = store = Store(table, queues, clock, random or SystemRandom(), shards)
+        gate = Gate(store)
+        store.on_runs_ended = gate.ended
+        self.clock = clock
+        self.queues = queues
+        self.jobs = Jobs(store)
+        self.claims = Claims(store, gate)
+        self.schedules = Schedules(store)
+        self.lists = Lists(store)
+        self.dispatcher = Dispatcher(store, Sweep(store, gate))
+
+    def tick(self) -> None:
+        """Does in turn what the dispatchers do side by side on AWS."""
+        for first_shard in self.dispatcher.ranges():
+            self.dispatcher.tick(first_shard)

@@ -1,0 +1,45 @@
+"""Names and ids. Every id starts with its queue and a dot, and needs no escaping in a URL."""
+
+import hashlib
+import re
+import zlib
+from base64 import b32encode
+from random import Random
+
+NAME = r"[A-Za-z0-9_-]{1,48}"
+JOB_ID = re.compile(rf"{NAME}\.[A-Za-z0-9_.-]{{1,128}}")
+SCHEDULE_ID = re.compile(rf"{NAME}\.{NAME}")
+
+
+def queue_of(record_id: str) -> str:
+    return record_id.partition(".")[0]
+
+
+def schedule_of(job_id: str) -> str | None:
+    """The schedule that made this job, if one did: a run's id is its schedule's, a dot and more."""
+    return job_id.rpartition(".")[0] if job_id.count(".") > 1 else None
+
+
+def token(random: Random, size: int = 16) -> str:
+    return _text(random.randbytes(size))
+
+
+def digest(text: str) -> str:
+    return _text(hashlib.sha256(text.encode()).digest()[:16])
+
+
+def job_id(owner: str, key: str | None, random: Random) -> str:
+    """An id under a queue or a schedule. The same key gives the same id, so that a repeat finds the first job."""
+    return f"{owner}.{token(random) if key is None else digest(key)}"
+
+
+def run_id(schedule_id: str, firing: int) -> str:
+    return f"{schedule_id}.{firing}"
+
+
+def shard_of(record_id: str, shards: int) -> int:
+    return zlib.crc32(record_id.encode()) % shards
+
+
+def _text(data: bytes) -> str:
+    return b32encode(data).decode().rstrip("=").lower()

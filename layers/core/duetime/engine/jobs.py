@@ -1,0 +1,68 @@
+"""What services, operators and workers can do to jobs that they name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from duetime.engine import ids, transitions
+from duetime.engine.records import Job
+from duetime.engine.store import Change, Decide, Store, unwrap
+from duetime.engine.transitions import NewJob, Report, When
+from duetime.errors import DuetimeError, NotFound
+
+Results = list[Change[Job] | DuetimeError]
+
+
+class Jobs:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def create(self, queue: str, requests: Sequence[NewJob]) -> Results:
+        store = self._store
+        store.queues.require(queue, create=bool(requests))
+        named = [(ids.job_id(queue, request.key, store.random), request) for request in requests]
+        results = store.update(
+            Job,
+            [(job_id, partial(transitions.create, job_id, request)) for job_id, request in named],
+            new={job_id for job_id, request in named if request.key is None},
+        )
+        store.resend(results)
+        return results
+
+    def get(self, job_id: str) -> Job:
+        return _found(job_id, self._store.get(Job, job_id))
+
+    def move(self, job_id: str, when: When) -> Job:
+        return self._change(job_id, lambda job, now: transitions.move(job, when, now))
+
+    def cancel(self, job_id: str, *, even_if_running: bool) -> Job:
+        return self._change(job_id, partial(transitions.cancel, even_if_running=even_if_running))
+
+    def retry(self, job_id: str) -> Job:
+        return self._change(job_id, transitions.retry)
+
+    def heartbeat(self, attempts: Sequence[tuple[str, int]]) -> Results:
+        def renew(attempt: int, job: Job, now: int) -> Job:
+            return transitions.heartbeat(job, attempt, now)
+
+        return self._store.update(Job, [_existing(job_id, partial(renew, attempt)) for job_id, attempt in attempts])
+
+    def report(self, reports: Sequence[tuple[str, Report]]) -> Results:
+        def finish(report: Report, job: Job, now: int) -> Job:
+            return transitions.finish(job, report, now, self._store.random.random())
+
+        results = self._store.update(Job, [_existing(job_id, partial(finish, report)) for job_id, report in reports])
+        self._store.resend(results)
+        return results
+
+    def _change(self, job_id: str, transition: Callable[[Job, int], Job]) -> Job:
+        return unwrap(self._store.update(Job, [_existing(job_id, transition)])[0]).after
+
+
+def _existing(job_id: str, transition: Callable[[Job, int], Job]) -> tuple[str, Decide[Job]]:
+    return job_id, lambda job, now: transition(_found(job_id, job), now)
+
+
+def _found(job_id: str, job: Job | None) -> Job:
+    if not job:
+        raise NotFound(f"There is no job {job_id}. Check the id; a finished job is kept for 7 days.")
+    return job

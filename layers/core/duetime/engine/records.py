@@ -1,0 +1,206 @@
+"""What the table holds.
+
+These classes are the stored format. A field at its default is not written, so a default can never change, and a new
+field needs one.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from duetime.engine import ids
+from duetime.engine.clock import HOUR, MINUTE, SECOND
+from duetime.engine.timing import Timing
+
+State = Literal["waiting", "running", "succeeded", "cancelled", "dead", "skipped"]
+Outcome = Literal["succeeded", "failed", "released", "lease_expired", "timeout"]
+Reason = Literal["failed", "lease_expired", "timeout", "expired", "overlap", "missed", "paused", "changed", "deleted"]
+OnMissed = Literal["run_once", "run_all", "skip"]
+OnOverlap = Literal["skip", "queue", "allow"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    id: str
+    version: str = field(default="", compare=False)  # of the item that this was read from
+
+    @property
+    def wakes_at(self) -> int | None:
+        """The time that this record waits for, and needs a due item for."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A long text, kept in an item of its own, since every update of a record is billed on its whole size."""
+
+    id: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Work:
+    """What to run, and how hard to try."""
+
+    payload: str | Part = "null"  # compact JSON
+    task: str | None = None
+    max_attempts: int = 10
+    timeout_ms: int = HOUR
+    lease_ms: int = 30 * SECOND
+    backoff_base_ms: int = 5 * SECOND
+    backoff_max_ms: int = HOUR
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    number: int
+    started_at: int
+    worker: str | None = None
+    ended_at: int | None = None
+    outcome: Outcome | None = None
+    error: str | None = None  # only its start, if there is a `whole_error`
+    whole_error: Part | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    until: int
+    receipt: str  # of the message that comes back if the worker goes silent
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """What a job has if a schedule made it."""
+
+    spread_ms: int = 0  # the offset that its `run_at` was worked out with
+    manual: bool = False  # triggered or retried by someone, so never skipped
+    in_line: bool = False  # told to wait its turn
+    admitted: bool = False  # passed the schedule's policies, which later attempts need not do again
+    missed_count: int | None = None  # how many firings this one skipped record stands for
+    missed_through: int | None = None  # the last of them
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job(Record):
+    state: State = "waiting"
+    work: Work = Work()
+    run_at: int
+    scheduled_for: int
+    created_at: int
+    finished_at: int | None = None
+    expires_at: int | None = None
+    key: str | None = None
+    digest: str | None = None  # of the request as sent, to tell a repeat from a conflict
+    replaces: bool = False
+    reused_after: int = 0  # the last attempt before the latest replacement
+    attempt: int = 0  # the fence: it only rises
+    failures: int = 0
+    reason: Reason | None = None
+    lease: Lease | None = None  # set while the state is "running", though it may have lapsed
+    cancel_requested: bool = False
+    attempts: tuple[Attempt, ...] = ()
+    run: Run | None = None
+
+    @property
+    def wakes_at(self) -> int | None:
+        return self.run_at if self.state == "waiting" else None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("waiting", "running")
+
+    @property
+    def schedule_id(self) -> str | None:
+        return ids.schedule_of(self.id)
+
+    @property
+    def awaits_admission(self) -> bool:
+        return self.run is not None and not self.run.admitted and not self.ended
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    spread_ms: int = 0
+    grace_ms: int = 5 * MINUTE
+    on_missed: OnMissed = "run_once"
+    on_overlap: OnOverlap = "skip"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Slot:
+    """The run that later ones must not overlap."""
+
+    job_id: str
+    taken_at: int
+    on_time: bool
+    freed_at: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LastRun:
+    """The run that started last, as it was when last noted. It outlasts the job's own record."""
+
+    job_id: str
+    scheduled_for: int
+    state: State = "running"
+    reason: Reason | None = None
+    finished_at: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Schedule(Record):
+    timing: Timing
+    policy: Policy = Policy()
+    work: Work = Work()
+    payload_digest: str  # to tell whether a payload that is kept in a part has changed
+    paused: bool = False
+    created_at: int
+    updated_at: int
+    deleted_at: int | None = None
+    resumed_at: int | None = None
+    fires_after: int  # earlier firings belong to an earlier timing
+    next_firing: int | None = None  # the first that has no run yet
+    owed: int | None = None  # the latest firing that was due when a worker met a missed run
+    slot: Slot | None = None
+    line: tuple[tuple[int, str], ...] = ()  # (scheduled_for, id) of runs that wait for the slot alone, oldest first
+    last_run: LastRun | None = None
+    last_success_at: int | None = None
+
+    @property
+    def wakes_at(self) -> int | None:
+        return None if self.next_firing is None else self.next_firing + self.offset
+
+    @property
+    def offset(self) -> int:
+        """How long each run is put off: whole seconds below the spread, and always the same."""
+        seconds = self.policy.spread_ms // SECOND
+        return int(ids.digest(self.id), 36) % seconds * SECOND if seconds else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """The next due item to read: in this minute's bucket, after this sort key."""
+
+    minute: int
+    after: str = "!"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Range(Record):
+    """A few neighbouring shards: which dispatcher has them, and how far each has been read."""
+
+    holder: str | None = None
+    held_until: int = 0
+    sent: dict[int, Cursor] = field(default_factory=dict)
+    swept: dict[int, Cursor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings(Record):
+    growth: tuple[tuple[int, int], ...]  # each shard count so far, with the first minute that it can have been used in
+
+    @property
+    def shards(self) -> int:
+        return self.growth[-1][0]
+
+    def first_minute(self, shard: int) -> int:
+        return next(minute for count, minute in self.growth if shard < count)

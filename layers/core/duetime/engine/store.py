@@ -1,0 +1,213 @@
+"""The one routine that changes records: read, decide, and write if the version is unchanged.
+
+Whatever a change needs besides the record (a due item before it, messages after it) follows from the two states, so no
+caller can forget it or do it out of order.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Generic, TypeVar
+
+from duetime.engine import ids, items, parts, timers
+from duetime.engine.clock import MINUTE, Clock, minute_of
+from duetime.engine.hints import Hint, Hints
+from duetime.engine.items import R
+from duetime.engine.parts import Owner
+from duetime.engine.ports import Item, Queues, Swap, Table, Timed
+from duetime.engine.records import Job, Record, Schedule, Settings
+from duetime.engine.timers import Timer
+from duetime.errors import DuetimeError, Unavailable
+
+T = TypeVar("T")
+
+Decide = Callable[[R | None, int], R]  # from the record and the time; returns the same object to change nothing
+Lookup = Callable[[str], R | None]  # raises `Unreadable` for a damaged record
+
+RACES = 10  # how many a change may lose before the caller is told to try again
+SETTINGS_CACHE = MINUTE
+CLOCK_SKEW = 5 * MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Change(Generic[R]):
+    before: R | None
+    after: R
+
+    @property
+    def changed(self) -> bool:
+        return self.after is not self.before
+
+
+def unwrap(result: T | DuetimeError) -> T:
+    if isinstance(result, DuetimeError):
+        raise result
+    return result
+
+
+class Store:
+    def __init__(self, table: Table, queues: Queues, clock: Clock, random: Random, shards: int) -> None:
+        self.table = table
+        self.queues = queues
+        self.hints = Hints(queues)
+        self.clock = clock
+        self.random = random
+        self.on_runs_ended: Callable[[list[Job]], None] = lambda runs: None
+        self._wanted_shards = shards
+        self._settings: tuple[int, Settings] | None = None
+
+    def read(self, kind: type[R], record_ids: Iterable[str]) -> Lookup[R]:
+        keys = {record_id: items.key_of(kind, record_id) for record_id in record_ids}
+        found = self.table.get(list(keys.values())) if keys else {}
+
+        def lookup(record_id: str) -> R | None:
+            item = found.get(items.key_of(kind, record_id))
+            return items.decode(kind, item) if item else None
+
+        return lookup
+
+    def get(self, kind: type[R], record_id: str) -> R | None:
+        return self.read(kind, [record_id])(record_id)
+
+    def whole(self, record: Owner) -> Owner:
+        """The record with its long texts read in."""
+        return parts.join(record, parts.read(self.table, parts.named_by(record)))
+
+    def update_one(self, kind: type[R], record_id: str, decide: Decide[R]) -> Change[R]:
+        return unwrap(self.update(kind, [(record_id, decide)])[0])
+
+    def update(
+        self, kind: type[R], requests: Sequence[tuple[str, Decide[R]]], *, new: Collection[str] = ()
+    ) -> list[Change[R] | DuetimeError]:
+        """Applies each request, in order where they share a record. Ids in `new` are not read unless they exist."""
+        results: dict[int, Change[R] | DuetimeError] = {}
+        pending: defaultdict[str, list[int]] = defaultdict(list)
+        for index, (record_id, _) in enumerate(requests):
+            pending[record_id].append(index)
+
+        def decide_all(record_id: str, lookup: Lookup[R], now: int) -> Change[R] | None:
+            before = record = lookup(record_id)
+            for index in pending[record_id]:
+                try:
+                    results[index] = change = Change(record, requests[index][1](record, now))
+                    record = change.after
+                except DuetimeError as error:
+                    results[index] = error
+            return Change(before, record) if record and record is not before else None
+
+        def fail(record_ids: Iterable[str], error: DuetimeError) -> None:
+            results.update({index: error for record_id in record_ids for index in pending[record_id]})
+
+        todo = list(pending)
+        for race in range(RACES):
+            try:
+                lookup = self.read(kind, (record_id for record_id in todo if race or record_id not in new))
+            except Unavailable as error:
+                fail(todo, error)
+                break
+            now = self.clock.now()
+            changes = []
+            for record_id in todo:
+                try:
+                    changes.append(decide_all(record_id, lookup, now))
+                except items.Unreadable as error:
+                    fail([record_id], error)
+            writes = [change for change in changes if change]
+            todo = []
+            for change, landed in zip(writes, self.commit(writes), strict=True):
+                if isinstance(landed, Unavailable):
+                    fail([change.after.id], landed)
+                elif not landed:
+                    todo.append(change.after.id)
+            if not todo:
+                break
+        else:
+            fail(todo, Unavailable("Too many requests are changing this record at once. Try again."))
+        return [results[index] for index in range(len(requests))]
+
+    def commit(self, changes: Sequence[Change[R]]) -> list[bool | Unavailable]:
+        """Stores each change unless its record has been written since it was read."""
+        if not changes:
+            return []
+        try:
+            shards = 1 if isinstance(changes[0].after, Settings) else self.settings().shards
+            now = self.clock.now()
+            due = [timer for change in changes if (timer := _timer_for(change, now))]
+            first = [timers.encode(timer, now, shards) for timer in due]
+            swaps = []
+            for change in changes:
+                record, part_items = self._split(change.after, now, shards)
+                first += part_items
+                item = items.encode(record, ids.token(self.random, 10), shards)
+                swaps.append(Swap(item, change.before.version if change.before else None))
+            if first:
+                self.table.put(first)
+            landed = self.table.swap(swaps)
+            if due and self.clock.now() - now > timers.WRITE_MARGIN:
+                # Stalled, as when a laptop sleeps. The cursors may have passed the due items before the swap landed.
+                now = self.clock.now()
+                due = [timer for change in changes if (timer := _timer_for(change, now))]
+                self.table.put([timers.encode(timer, now, shards) for timer in due])
+        except Unavailable as error:
+            return [error] * len(changes)
+        # Sent even where the swap lost: the marked item may have overwritten the winner's unmarked one.
+        self.hints.send(Hint(timer.id, timer.run_at) for timer in due if timer.marked)
+        self._follow_up([change for change, result in zip(changes, landed, strict=True) if result is True])
+        return landed
+
+    def resend(self, results: Iterable[Change[Job] | DuetimeError]) -> None:
+        """Sends again for repeated requests, since the first may have died between its write and its message."""
+        near = timers.last_near(self.clock.now())
+        jobs = (result.after for result in results if isinstance(result, Change) and not result.changed)
+        self.hints.send(
+            {Hint(job.id, job.run_at): None for job in jobs if job.state == "waiting" and job.run_at <= near}
+        )
+
+    def settings(self) -> Settings:
+        """The stored settings, made on first use. The shard count grows to the configured one, and never shrinks."""
+        now = self.clock.now()
+        if not self._settings or abs(now - self._settings[0]) >= SETTINGS_CACHE:
+            self._settings = now, self.update_one(Settings, "all", self._grow).after
+        return self._settings[1]
+
+    def _grow(self, settings: Settings | None, now: int) -> Settings:
+        step = (self._wanted_shards, minute_of(max(0, now - CLOCK_SKEW)))
+        if not settings:
+            return Settings(id="all", growth=(step,))
+        return replace(settings, growth=(*settings.growth, step)) if self._wanted_shards > settings.shards else settings
+
+    def _split(self, record: Record, now: int, shards: int) -> tuple[Record, list[Item]]:
+        if not isinstance(record, Job | Schedule):
+            return record, []
+        owner, texts = parts.split(record, self.random)
+        checks = [timers.encode(parts.check(owner, part, now), now, shards) for part in texts]
+        return owner, checks + [parts.item(part, text) for part, text in texts.items()]
+
+    def _follow_up(self, changes: Sequence[Change[R]]) -> None:
+        """Keeps a running job's message hidden while the lease lasts, and deletes it once the outcome is stored."""
+        hide, delete = [], []
+        ended: list[Job] = []
+        for change in changes:
+            before, job = change.before, change.after
+            if not (isinstance(before, Job) and isinstance(job, Job)):
+                continue
+            if job.lease and job.lease != before.lease:
+                hide.append((job.id, Timed(job.lease.receipt, job.lease.until)))
+            elif before.lease and not job.lease:
+                delete.append((job.id, before.lease.receipt))
+            if job.run and job.ended and not before.ended:
+                ended.append(job)
+        self.hints.put_back(hide)
+        self.hints.delete(delete)
+        if ended:
+            self.on_runs_ended(ended)
+
+
+def _timer_for(change: Change[R], now: int) -> Timer | None:
+    record, wakes_at = change.after, change.after.wakes_at
+    if wakes_at is None or (change.before and change.before.wakes_at == wakes_at):
+        return None
+    if isinstance(record, Schedule):
+        return Timer(id=record.id, kind="schedule", run_at=wakes_at)
+    return Timer(id=record.id, run_at=wakes_at, marked=wakes_at <= timers.last_near(now))
