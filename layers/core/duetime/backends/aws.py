@@ -1,0 +1,98 @@
+"""What the boto3 backends share: clients that fail in good time, and calls that overlap."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from math import inf
+from random import uniform
+from typing import Any, TypeVar
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from duetime.errors import Unavailable
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CALLS_AT_ONCE = 32
+CONNECT_TIMEOUT_S = 1
+READ_TIMEOUT_S = 3
+CALL_S = CONNECT_TIMEOUT_S + READ_TIMEOUT_S  # the longest that one try takes
+TRIES = 5
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=inf)
+_pool = ThreadPoolExecutor(CALLS_AT_ONCE, "duetime-aws")
+
+
+def client(service: str, session: boto3.Session | None = None, *, waits_s: int = 0, **options: Any) -> Any:
+    """A client for calls that may be held for `waits_s`. The SDK's defaults would outlast the gateway's 30 s."""
+    config = Config(
+        connect_timeout=CONNECT_TIMEOUT_S,
+        read_timeout=READ_TIMEOUT_S + waits_s,
+        # "legacy" backs off from DynamoDB in steps from 50 ms, where "standard" starts at a second.
+        retries={"mode": "legacy", "total_max_attempts": 1 if waits_s else TRIES if service == "dynamodb" else 3},
+        max_pool_connections=2 * CALLS_AT_ONCE,
+        parameter_validation=False,
+        tcp_keepalive=True,
+    )
+    made = (session or boto3.Session()).client(service, config=config, **options)  # type: ignore[call-overload]
+    made.meta.events.register_first("before-send", _check_deadline)
+    return made
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Starts no call that could end later than this, so the caller gets to answer before it is cut off."""
+    token = _deadline.set(time.monotonic() + seconds - CALL_S)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+@contextmanager
+def unavailable_on_error(service: str) -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        # Only the code goes to the caller. The service's own message can quote the request.
+        cause = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else type(error).__name__
+        raise Unavailable(f"{service} did not take the request ({cause}). Try again.") from None
+
+
+def overlap(call: Callable[[T], U], inputs: Sequence[T]) -> list[U]:
+    """Calls side by side. Waits for all of them even if one fails, since Lambda would freeze the rest in mid-air."""
+    if len(inputs) < 2:
+        return [call(value) for value in inputs]
+    futures = [_pool.submit(copy_context().run, call, value) for value in inputs]
+    for future in futures:
+        future.exception()
+    return [future.result() for future in futures]
+
+
+def in_batches(service: str, size: int, entries: Sequence[T], send: Callable[[Sequence[T]], Sequence[T]]) -> None:
+    """Sends batches side by side. AWS reports part of a batch as failed with HTTP 200: `send` returns that part."""
+
+    def finish(batch: Sequence[T]) -> None:
+        stalls = 0
+        while stalls < TRIES:
+            with unavailable_on_error(service):
+                left = send(batch)
+            if not left:
+                return
+            if len(left) == len(batch):
+                stalls += 1
+            time.sleep(uniform(0, 0.025 * 2**stalls))
+            batch = left
+        raise Unavailable(f"{service} kept refusing part of a batch, and may be throttling. Try again.")
+
+    overlap(finish, [entries[start : start + size] for start in range(0, len(entries), size)])
+
+
+def _check_deadline(**_: object) -> None:
+    if time.monotonic() > _deadline.get():
+        raise Unavailable("AWS is answering too slowly to finish in time. Try again.")

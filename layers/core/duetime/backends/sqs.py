@@ -1,0 +1,108 @@
+"""The ready queues, on SQS."""
+
+from collections.abc import Callable, Collection, Sequence
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+from duetime.backends import aws
+from duetime.engine.clock import SECOND, Clock
+from duetime.engine.ports import RECEIVE_HIDES, Message, Timed
+from duetime.errors import NotFound
+
+if TYPE_CHECKING:
+    from types_boto3_sqs import SQSClient
+
+BATCH = 10
+LONGEST_POLL_S = 20
+MAX_DELAY_S = 900
+MAX_VISIBILITY_S = 43_200
+LATE_MS = 100  # a message may show this late, rather than be rounded down by nearly a second
+
+
+class SqsQueues:
+    def __init__(
+        self, client: "SQSClient", poller: "SQSClient", clock: Clock, prefix: str, names: Collection[str]
+    ) -> None:
+        """`poller` is for long polls alone, so that every other call can have a short timeout."""
+        self._client = client
+        self._poller = poller
+        self._clock = clock
+        self._prefix = prefix
+        self._names = frozenset(names)
+        self._urls: dict[str, str] = {}
+
+    def names(self) -> list[str]:
+        return sorted(self._names)
+
+    def require(self, queue: str, *, create: bool = False) -> None:
+        if queue not in self._names:
+            raise NotFound(
+                f"queue: {queue} is not declared. Check the name, or add it to the construct's queues and deploy.",
+                code="unknown_queue",
+            )
+
+    def url(self, queue: str) -> str:
+        if queue not in self._urls:
+            self.require(queue)
+            with aws.unavailable_on_error("SQS"):
+                self._urls[queue] = self._client.get_queue_url(QueueName=self._prefix + queue)["QueueUrl"]
+        return self._urls[queue]
+
+    def send(self, queue: str, bodies: Sequence[Timed]) -> None:
+        def entry(body: Timed) -> dict[str, Any]:
+            return {"MessageBody": body.text, "DelaySeconds": self._seconds_until(body.visible_at, MAX_DELAY_S)}
+
+        self._each(queue, self._client.send_message_batch, bodies, entry)
+
+    def receive(self, queue: str, limit: int, wait_s: float) -> list[Message]:
+        url = self.url(queue)
+
+        def poll(count: int, wait_s: float = 0) -> list[Message]:
+            with aws.unavailable_on_error("SQS"):
+                reply = (self._poller if wait_s else self._client).receive_message(
+                    QueueUrl=url,
+                    MaxNumberOfMessages=min(count, BATCH),
+                    WaitTimeSeconds=ceil(wait_s),
+                    VisibilityTimeout=RECEIVE_HIDES // SECOND,
+                )
+            return [Message(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", ())]
+
+        messages = poll(limit, wait_s)
+        if len(messages) == BATCH:  # a full batch suggests a backlog, so fetch the rest side by side
+            for more in aws.overlap(poll, range(limit - BATCH, 0, -BATCH)):
+                messages += more
+        return messages
+
+    def put_back(self, queue: str, receipts: Sequence[Timed]) -> None:
+        def entry(receipt: Timed) -> dict[str, Any]:
+            seconds = self._seconds_until(receipt.visible_at + LATE_MS, MAX_VISIBILITY_S)
+            return {"ReceiptHandle": receipt.text, "VisibilityTimeout": seconds}
+
+        self._each(queue, self._client.change_message_visibility_batch, receipts, entry)
+
+    def delete(self, queue: str, receipts: Sequence[str]) -> None:
+        self._each(queue, self._client.delete_message_batch, receipts, lambda receipt: {"ReceiptHandle": receipt})
+
+    def depth(self, queue: str) -> int:
+        url = self.url(queue)
+        with aws.unavailable_on_error("SQS"):
+            reply = self._client.get_queue_attributes(QueueUrl=url, AttributeNames=["ApproximateNumberOfMessages"])
+        return int(reply["Attributes"]["ApproximateNumberOfMessages"])
+
+    def _seconds_until(self, time: int, most: int) -> int:
+        # Rounded down: a message that is early can be held, but nothing makes up for a late one.
+        return min(max(0, (time - self._clock.now()) // SECOND), most)
+
+    def _each(
+        self, queue: str, call: Callable[..., Any], values: Sequence[Any], entry: Callable[[Any], dict[str, Any]]
+    ) -> None:
+        url = self.url(queue)
+
+        def send(batch: Sequence[Any]) -> Sequence[Any]:
+            reply = call(
+                QueueUrl=url, Entries=[{"Id": str(index), **entry(value)} for index, value in enumerate(batch)]
+            )
+            # The sender's fault is a stale receipt, which no retry will mend.
+            return [batch[int(failed["Id"])] for failed in reply.get("Failed", ()) if not failed["SenderFault"]]
+
+        aws.in_batches("SQS", BATCH, values, send)
