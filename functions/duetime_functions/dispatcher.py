@@ -1,0 +1,24 @@
+"""Sends and sweeps the shard ranges that the fan-out names, side by side."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from duetime_functions import environment
+from duetime_functions.environment import Event
+from duetime_functions.logs import logger
+
+
+def handler(event: Event, context: LambdaContext) -> None:
+    logger.set_correlation_id(context.aws_request_id)
+    dispatcher = environment.engine().dispatcher
+
+    def tick(first_shard: int) -> None:
+        with environment.time_limit(context):
+            dispatcher.tick(first_shard)
+
+    # One range's failure fails the invocation, but only after every range has had its turn.
+    with ThreadPoolExecutor(len(event["ranges"])) as pool:
+        ticks = [pool.submit(tick, first_shard) for first_shard in event["ranges"]]
+    for done in ticks:
+        done.result()

@@ -1,0 +1,22 @@
+"""What the two functions behind API Gateway share."""
+
+from functools import cache
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from duetime.api.routes import ROUTES, Function
+from duetime_functions import environment
+from duetime_functions.environment import Event
+from duetime_functions.logs import logger
+from duetime_functions.web import Web
+
+
+def handle(function: Function, event: Event, context: LambdaContext) -> Event:
+    logger.set_correlation_id(event["requestContext"].get("requestId"))
+    with environment.time_limit(context):
+        return web(function).resolve(event, context)
+
+
+@cache
+def web(function: Function) -> Web:
+    return Web(environment.engine(), [route for route in ROUTES if route.function == function])

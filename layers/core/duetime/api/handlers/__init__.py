@@ -1,0 +1,1 @@
+"""One function for each route. Its docstring is the summary in the OpenAPI document."""

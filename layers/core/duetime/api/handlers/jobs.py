@@ -1,0 +1,74 @@
+from duetime.api import batches, paging, requests, views
+from duetime.api.validation import require_queue
+from duetime.api.views import Reply
+from duetime.engine.core import Engine
+from duetime.engine.listing import JobFilter
+from duetime.engine.records import Job
+from duetime.engine.store import unwrap
+from duetime.engine.transitions import NewJob
+
+
+def create_job(engine: Engine, queue: str, body: requests.CreateJob) -> Reply:
+    """Create a job."""
+    change = unwrap(engine.jobs.create(queue, [_new_job(engine, queue, body)])[0])
+    created = not change.before or body.idempotency_key is None
+    return job_reply(engine, change.after, 201 if created else 200)
+
+
+def create_job_in_any_queue(engine: Engine, body: requests.CreateJobInQueue) -> Reply:
+    """Create a job in the queue that the body names."""
+    return create_job(engine, body.queue, body)
+
+
+def create_jobs(engine: Engine, queue: str, body: requests.CreateJobs) -> Reply:
+    """Create up to 500 jobs."""
+    results = batches.run(
+        body.jobs,
+        lambda entry: _new_job(engine, queue, requests.CreateJob.parse(entry)),
+        lambda new_jobs: engine.jobs.create(queue, new_jobs),
+    )
+    return Reply(views.job_results(results, engine.clock.now()))
+
+
+def get_job(engine: Engine, job_id: str) -> Reply:
+    """Read a job."""
+    return job_reply(engine, engine.jobs.get(job_id))
+
+
+def move_job(engine: Engine, job_id: str, body: requests.MoveJob) -> Reply:
+    """Give a waiting job another time."""
+    return job_reply(engine, engine.jobs.move(job_id, body.when()))
+
+
+def delete_job(engine: Engine, job_id: str) -> Reply:
+    """Cancel a job, unless it is running."""
+    return job_reply(engine, engine.jobs.cancel(job_id, even_if_running=False))
+
+
+def cancel_job(engine: Engine, job_id: str) -> Reply:
+    """Cancel a job. If it is running, its worker is asked to stop."""
+    job = engine.jobs.cancel(job_id, even_if_running=True)
+    return job_reply(engine, job, 200 if job.ended else 202)
+
+
+def retry_job(engine: Engine, job_id: str) -> Reply:
+    """Run a dead, cancelled or skipped job again."""
+    return job_reply(engine, engine.jobs.retry(job_id))
+
+
+def list_jobs(engine: Engine, queue: str, query: requests.ListJobs) -> Reply:
+    """List a queue's jobs, oldest first."""
+    scope = f"jobs:{queue}"
+    wanted = JobFilter(status=query.status, key=query.idempotency_key, start=query.start, end=query.end)
+    now = engine.clock.now()
+    page = engine.lists.jobs(queue, wanted, query.limit, paging.position(scope, query.cursor), now)
+    return paging.fitted_reply(scope, page, [views.job_summary(job, now) for job in page.records])
+
+
+def job_reply(engine: Engine, job: Job, status: int = 200) -> Reply:
+    return Reply(views.job(engine.store.whole(job), engine.clock.now()), status)
+
+
+def _new_job(engine: Engine, queue: str, body: requests.CreateJob) -> NewJob:
+    require_queue("queue", body.queue or queue, queue)
+    return body.new_job(engine.clock.now())

@@ -1,0 +1,87 @@
+from itertools import islice
+
+from duetime.api import models, paging, requests, views
+from duetime.api.handlers.jobs import job_reply
+from duetime.api.validation import quoted, require_queue
+from duetime.api.views import Reply
+from duetime.engine import cron
+from duetime.engine.clock import format_time
+from duetime.engine.core import Engine
+from duetime.engine.records import Schedule
+from duetime.errors import InvalidRequest
+
+
+def create_schedule(engine: Engine, body: requests.CreateSchedule) -> Reply:
+    """Create a schedule, unless its name is taken."""
+    return _reply(engine, engine.schedules.create(body.queue, body.name, body.definition()), 201)
+
+
+def put_schedule(engine: Engine, schedule_id: str, body: requests.PutSchedule) -> Reply:
+    """Create a schedule, or replace its definition."""
+    queue, _, name = schedule_id.partition(".")
+    require_queue("queue", body.queue or queue, queue)
+    if body.name not in (None, name):
+        raise InvalidRequest(
+            f"name: differs from the path's, {quoted(name)}. Use the same name in both, or leave it out."
+        )
+    schedule, created = engine.schedules.put(schedule_id, body.definition())
+    return _reply(engine, schedule, 201 if created else 200)
+
+
+def get_schedule(engine: Engine, schedule_id: str) -> Reply:
+    """Read a schedule."""
+    return _reply(engine, engine.schedules.get(schedule_id))
+
+
+def delete_schedule(engine: Engine, schedule_id: str) -> Reply:
+    """Delete a schedule. A run that has started goes on."""
+    return _reply(engine, engine.schedules.delete(schedule_id))
+
+
+def pause_schedule(engine: Engine, schedule_id: str) -> Reply:
+    """Pause a schedule."""
+    return _reply(engine, engine.schedules.set_paused(schedule_id, paused=True))
+
+
+def resume_schedule(engine: Engine, schedule_id: str) -> Reply:
+    """Resume a schedule, without catching up."""
+    return _reply(engine, engine.schedules.set_paused(schedule_id, paused=False))
+
+
+def trigger_schedule(engine: Engine, schedule_id: str, body: requests.Trigger) -> Reply:
+    """Add an extra run, due now."""
+    change = engine.schedules.trigger(schedule_id, body.idempotency_key, body.scheduled_for)
+    return job_reply(engine, change.after, 200 if change.before else 201)
+
+
+def list_runs(engine: Engine, schedule_id: str, query: requests.Paging) -> Reply:
+    """List a schedule's runs, newest first."""
+    scope = f"runs:{schedule_id}"
+    page = engine.lists.runs(schedule_id, query.limit, paging.position(scope, query.cursor))
+    now = engine.clock.now()
+    return paging.fitted_reply(scope, page, [views.job_summary(job, now) for job in page.records])
+
+
+def list_schedules(engine: Engine, queue: str | None, query: requests.Paging) -> Reply:
+    """List a queue's schedules, by name."""
+    scope = f"schedules:{queue or ''}"
+    page = engine.lists.schedules(queue, query.limit, paging.position(scope, query.cursor))
+    last_runs, now = engine.schedules.last_runs(page.records), engine.clock.now()
+    entries = [views.schedule_summary(schedule, last_runs.get(schedule.id), now) for schedule in page.records]
+    return paging.fitted_reply(scope, page, entries)
+
+
+def list_all_schedules(engine: Engine, query: requests.Paging) -> Reply:
+    """List every queue's schedules."""
+    return list_schedules(engine, None, query)
+
+
+def preview_cron(engine: Engine, body: requests.Preview) -> Reply:
+    """Show when a cron expression would fire."""
+    firings = cron.parse(body.cron, body.time_zone).after(engine.clock.now() if body.after is None else body.after)
+    return Reply(models.Firings(next=[format_time(time) for time in islice(firings, body.count)]).model_dump_json())
+
+
+def _reply(engine: Engine, schedule: Schedule, status: int = 200) -> Reply:
+    last_run = engine.schedules.last_runs([schedule]).get(schedule.id)
+    return Reply(views.schedule(engine.store.whole(schedule), last_run, engine.clock.now()), status)

@@ -1,0 +1,65 @@
+from duetime.api import batches, requests, views
+from duetime.api.handlers.jobs import job_reply
+from duetime.api.validation import require_queue
+from duetime.api.views import Reply
+from duetime.engine import ids
+from duetime.engine.core import Engine
+from duetime.engine.ports import Message
+from duetime.engine.store import unwrap
+from duetime.engine.transitions import Report
+
+
+def lease_jobs(engine: Engine, queue: str, body: requests.LeaseJobs) -> Reply:
+    """Wait for due jobs, and lease them."""
+    return Reply(views.leases(engine.claims.lease(queue, body.max_jobs, body.wait_s, body.worker)))
+
+
+def claim_jobs(engine: Engine, queue: str, body: requests.ClaimJobs) -> Reply:
+    """Lease the jobs behind messages received from SQS."""
+    messages = [Message(message.body, message.receipt) for message in body.messages]
+    return Reply(views.leases(engine.claims.claim(queue, messages, body.worker)))
+
+
+def heartbeat_job(engine: Engine, job_id: str, body: requests.Heartbeat) -> Reply:
+    """Renew a lease."""
+    return Reply(views.renewal(unwrap(engine.jobs.heartbeat([(job_id, body.attempt)])[0]).after))
+
+
+def complete_job(engine: Engine, job_id: str, body: requests.Complete) -> Reply:
+    """Report how an attempt ended."""
+    return _report(engine, job_id, body.report())
+
+
+def release_job(engine: Engine, job_id: str, body: requests.Release) -> Reply:
+    """Give a job back, without counting a failure."""
+    return _report(engine, job_id, body.report())
+
+
+def heartbeat_jobs(engine: Engine, queue: str, body: requests.Heartbeats) -> Reply:
+    """Renew up to 500 leases."""
+
+    def parse(value: object) -> tuple[str, int]:
+        entry = requests.HeartbeatEntry.parse(value)
+        return _in_queue(entry.job_id, queue), entry.attempt
+
+    results = batches.run(body.jobs, parse, engine.jobs.heartbeat)
+    return Reply(views.results(results, lambda change: views.renewal(change.after)))
+
+
+def complete_jobs(engine: Engine, queue: str, body: requests.Completions) -> Reply:
+    """Report how up to 500 attempts ended."""
+
+    def parse(value: object) -> tuple[str, Report]:
+        entry = requests.CompleteEntry.parse(value)
+        return _in_queue(entry.job_id, queue), entry.report()
+
+    return Reply(views.job_results(batches.run(body.jobs, parse, engine.jobs.report), engine.clock.now()))
+
+
+def _report(engine: Engine, job_id: str, report: Report) -> Reply:
+    return job_reply(engine, unwrap(engine.jobs.report([(job_id, report)])[0]).after)
+
+
+def _in_queue(job_id: str, queue: str) -> str:
+    require_queue("job_id", ids.queue_of(job_id), queue)
+    return job_id

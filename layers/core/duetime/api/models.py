@@ -1,0 +1,154 @@
+"""What the API answers with. Times are UTC, in RFC 3339 to the millisecond."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from duetime.engine.records import OnMissed, OnOverlap, Outcome, Reason
+from duetime.engine.transitions import Status
+
+T = TypeVar("T")
+
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+Seconds = int | float
+
+
+class Response(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Problem(Response):
+    code: str
+    message: str
+
+
+class Error(Response):
+    error: Problem
+
+
+class Page(Response, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Results(Response, Generic[T]):
+    results: list[T | Error]
+
+
+class BackoffSettings(Response):
+    base_s: Seconds
+    max_s: Seconds
+
+
+class WorkSettings(Response):
+    queue: str
+    task: str | None
+    max_attempts: int
+    timeout_s: Seconds
+    lease_s: Seconds
+    backoff: BackoffSettings
+
+
+class Attempt(Response):
+    attempt: int
+    started_at: Time
+    ended_at: Time | None
+    worker: str | None
+    outcome: Outcome | None
+    error: str | None
+
+
+class JobSummary(WorkSettings):
+    job_id: str
+    status: Status
+    reason: Reason | None
+    run_at: Time
+    scheduled_for: Time
+    created_at: Time
+    finished_at: Time | None
+    expires_at: Time | None
+    idempotency_key: str | None
+    on_conflict: Literal["reject", "replace"]
+    schedule_id: str | None
+    missed_count: int | None
+    attempt: int
+    failures: int
+    cancel_requested: bool
+    last_error: str | None
+    attempts: list[Attempt]
+
+
+class Job(JobSummary):
+    payload: Any
+
+
+class LeaseSummary(Response):
+    job_id: str
+    attempt: int
+    lease_until: Time
+    task: str | None
+    schedule_id: str | None
+    run_at: Time
+    scheduled_for: Time
+    lease_s: Seconds
+    timeout_s: Seconds
+    idempotency_key: str
+
+
+class Lease(LeaseSummary):
+    payload: Any
+
+
+class Renewal(Response):
+    job_id: str
+    lease_until: Time
+    cancel_requested: bool
+
+
+class LastRun(Response):
+    job_id: str
+    scheduled_for: Time
+    status: Status
+    reason: Reason | None
+    finished_at: Time | None
+
+
+class ScheduleSummary(WorkSettings):
+    schedule_id: str
+    name: str
+    cron: str | None
+    every_s: int | None
+    time_zone: str
+    spread_s: int
+    grace_s: Seconds
+    on_missed: OnMissed
+    on_overlap: OnOverlap
+    start_at: Time | None
+    end_at: Time | None
+    paused: bool
+    next_run_at: Time | None
+    last_run: LastRun | None
+    last_success_at: Time | None
+    created_at: Time
+    updated_at: Time
+
+
+class Schedule(ScheduleSummary):
+    payload: Any
+
+
+class Firings(Response):
+    next: list[Time]
+
+
+class Queue(Response):
+    name: str
+    paused: bool
+    rate_per_s: Seconds | None
+    sqs_url: str | None
+    backlog: int
+
+
+class Health(Response):
+    status: Literal["ok"]
+    now: Time

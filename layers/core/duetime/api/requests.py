@@ -1,0 +1,240 @@
+"""What callers send, and what it means to the engine."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SkipValidation, model_validator
+
+from duetime.api import exact_json
+from duetime.api.validation import (
+    Delay,
+    ErrorText,
+    IdempotencyKey,
+    JobId,
+    Name,
+    Request,
+    Time,
+    WorkerName,
+    milliseconds,
+    payload_text,
+)
+from duetime.engine import cron, ids
+from duetime.engine.clock import DAY, HOUR, SECOND
+from duetime.engine.definitions import Definition
+from duetime.engine.records import OnMissed, OnOverlap, Policy, Work
+from duetime.engine.timing import Timing
+from duetime.engine.transitions import MAX_DELAY, NewJob, Report, Status, When
+
+MAX_BATCH = 500
+MAX_LEASES = 100
+
+_WORK, _POLICY = Work(), Policy()
+_WEEK_S = 7 * DAY // SECOND
+
+
+class Empty(Request):
+    pass
+
+
+class Backoff(Request):
+    base_s: Delay = _WORK.backoff_base_ms / SECOND
+    max_s: Delay = _WORK.backoff_max_ms / SECOND
+
+
+class WorkFields(Request):
+    payload: Any = None
+    task: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    max_attempts: int = Field(_WORK.max_attempts, ge=1, le=1000)
+    timeout_s: float = Field(_WORK.timeout_ms / SECOND, ge=1, le=_WEEK_S)
+    lease_s: float = Field(_WORK.lease_ms / SECOND, ge=2, le=HOUR // SECOND)
+    backoff: Backoff = Backoff()
+
+    def work(self) -> Work:
+        return Work(
+            payload=payload_text(self.payload),
+            task=self.task,
+            max_attempts=self.max_attempts,
+            timeout_ms=milliseconds(self.timeout_s),
+            lease_ms=milliseconds(self.lease_s),
+            backoff_base_ms=milliseconds(self.backoff.base_s),
+            backoff_max_ms=milliseconds(self.backoff.max_s),
+        )
+
+
+class WhenFields(Request):
+    run_at: Time | None = None
+    delay_s: Delay | None = None
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.run_at is not None and self.delay_s is not None:
+            raise ValueError("run_at and delay_s are both given; give one")
+        return self
+
+    def when(self) -> When:
+        return When(self.run_at, milliseconds(self.delay_s or 0))
+
+
+class CreateJob(WorkFields, WhenFields):
+    queue: Name | None = None
+    expires_at: Time | None = None
+    idempotency_key: IdempotencyKey | None = None
+    on_conflict: Literal["reject", "replace"] = "reject"
+
+    def new_job(self, now: int) -> NewJob:
+        self.when().resolve(now)  # refuses a time too far ahead before anything is stored, even a new local queue
+        return NewJob(
+            work=self.work(),
+            when=self.when(),
+            expires_at=self.expires_at,
+            key=self.idempotency_key,
+            digest=None if self.idempotency_key is None else self._digest(),
+            replaces=self.on_conflict == "replace",
+        )
+
+    def _digest(self) -> str:
+        # Digests are stored. Leaving out defaults keeps them valid when a release adds a field.
+        fields = self.model_dump(exclude={"payload", "queue", "on_conflict"}, exclude_defaults=True)
+        return ids.digest(exact_json.dumps(fields, sort_keys=True) + exact_json.dumps(self.payload, sort_keys=True))
+
+
+class CreateJobInQueue(CreateJob):
+    queue: Name
+
+
+class CreateJobs(Request):
+    jobs: list[SkipValidation[CreateJob]] = Field(max_length=MAX_BATCH)  # each entry succeeds or fails alone
+
+
+class MoveJob(WhenFields):
+    @model_validator(mode="after")
+    def _not_neither(self) -> Self:
+        if self.run_at is None and self.delay_s is None:
+            raise ValueError("run_at or delay_s is required; give one")
+        return self
+
+
+class Paging(Request):
+    limit: int = Field(100, ge=1, le=MAX_BATCH, strict=False)
+    cursor: str | None = None
+
+
+class ListJobs(Paging):
+    status: Status | None = None
+    idempotency_key: IdempotencyKey | None = None
+    start: Time | None = Field(None, alias="from")
+    end: Time | None = Field(None, alias="to")
+
+
+class LeaseJobs(Request):
+    max_jobs: int = Field(1, ge=1, le=MAX_LEASES)
+    wait_s: float = Field(0, ge=0, le=20)
+    worker: WorkerName | None = None
+
+
+class ReceivedMessage(Request):
+    body: str
+    receipt: str = Field(min_length=1, max_length=1024)
+
+
+class ClaimJobs(Request):
+    messages: list[ReceivedMessage] = Field(max_length=MAX_LEASES)
+    worker: WorkerName | None = None
+
+
+class Heartbeat(Request):
+    attempt: int = Field(ge=0)
+
+
+class Complete(Heartbeat):
+    ok: bool
+    error: ErrorText | None = None
+    retry: bool = True
+    retry_after_s: Delay | None = None
+
+    def report(self) -> Report:
+        return Report(
+            attempt=self.attempt,
+            outcome="succeeded" if self.ok else "failed",
+            error=self.error,
+            retry=self.retry,
+            delay_ms=None if self.retry_after_s is None else milliseconds(self.retry_after_s),
+        )
+
+
+class Release(Heartbeat):
+    delay_s: Delay = 0
+
+    def report(self) -> Report:
+        return Report(attempt=self.attempt, outcome="released", delay_ms=milliseconds(self.delay_s))
+
+
+class HeartbeatEntry(Heartbeat):
+    job_id: JobId
+
+
+class CompleteEntry(Complete):
+    job_id: JobId
+
+
+class Heartbeats(Request):
+    jobs: list[SkipValidation[HeartbeatEntry]] = Field(max_length=MAX_BATCH)
+
+
+class Completions(Request):
+    jobs: list[SkipValidation[CompleteEntry]] = Field(max_length=MAX_BATCH)
+
+
+class PutSchedule(WorkFields):
+    queue: Name | None = None
+    name: Name | None = None
+    cron: str | None = None
+    every_s: int | None = Field(None, ge=60, le=MAX_DELAY // SECOND)
+    time_zone: str = "UTC"
+    spread_s: int = Field(0, ge=0, le=_WEEK_S)
+    grace_s: float = Field(_POLICY.grace_ms / SECOND, ge=1, le=MAX_DELAY // SECOND)
+    on_missed: OnMissed = _POLICY.on_missed
+    on_overlap: OnOverlap = _POLICY.on_overlap
+    start_at: Time | None = None
+    end_at: Time | None = None
+    paused: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_timing(self) -> Self:
+        if (self.cron is None) == (self.every_s is None):
+            raise ValueError("cron or every_s is required, and not both; give one")
+        if self.start_at is not None and self.end_at is not None and self.end_at < self.start_at:
+            raise ValueError("end_at is before start_at, so the schedule would never fire; correct one of them")
+        return self
+
+    def definition(self) -> Definition:
+        cron.parse("@daily" if self.cron is None else self.cron, self.time_zone)
+        timing = Timing(
+            cron=self.cron,
+            time_zone=self.time_zone,
+            every_ms=self.every_s and self.every_s * SECOND,
+            start_at=self.start_at,
+            end_at=self.end_at,
+        )
+        policy = Policy(
+            spread_ms=self.spread_s * SECOND,
+            grace_ms=milliseconds(self.grace_s),
+            on_missed=self.on_missed,
+            on_overlap=self.on_overlap,
+        )
+        return Definition(timing=timing, policy=policy, work=self.work(), paused=self.paused)
+
+
+class CreateSchedule(PutSchedule):
+    queue: Name
+
+
+class Trigger(Request):
+    idempotency_key: IdempotencyKey | None = None
+    scheduled_for: Time | None = None
+
+
+class Preview(Request):
+    cron: str
+    time_zone: str = "UTC"
+    after: Time | None = None
+    count: int = Field(5, ge=1, le=100)

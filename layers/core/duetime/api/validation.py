@@ -1,0 +1,141 @@
+"""The base of every request model, the field types that they share, and errors that say what to fix."""
+
+import re
+from collections import Counter
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from duetime.api import exact_json
+from duetime.engine import ids, parts
+from duetime.engine.clock import SECOND, parse_time
+from duetime.engine.transitions import MAX_DELAY
+from duetime.errors import InvalidRequest
+
+MAX_PAYLOAD_BYTES = 65_536
+MAX_ERROR_BYTES = 8_192
+MAX_WORKER_BYTES = 128
+MAX_PROBLEMS = 5
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            problems = error.errors(include_url=False, include_input=False)[:MAX_PROBLEMS]
+            raise InvalidRequest(" ".join(map(_describe, problems))) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields_once_each(cls, value: Any) -> Any:
+        if isinstance(value, exact_json.RepeatedKeys):
+            [(name, _)] = Counter(name for name, _ in value.pairs).most_common(1)
+            raise ValueError(f"{quoted(name)} is given twice; give it once")
+        if isinstance(value, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for name in value:
+                if name not in known:
+                    raise ValueError(f"{quoted(name)} is not a known field; {_suggestion(name, known)}")
+        return value
+
+
+def quoted(text: str) -> str:
+    """A user's text, made short and harmless for a message."""
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+def payload_text(payload: object) -> str:
+    try:
+        text = exact_json.dumps(payload)
+    except RecursionError:
+        raise InvalidRequest(f"payload: is nested more than {exact_json.MAX_DEPTH} deep. Flatten it.") from None
+    if (size := parts.size_of(text)) > MAX_PAYLOAD_BYTES:
+        raise InvalidRequest(
+            f"payload: is {size:,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}. Store it elsewhere and send a key.",
+            code="payload_too_large",
+        )
+    return text
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(ids.NAME, name):
+        raise ValueError(f"{quoted(name)} is not a valid name; use 1 to 48 letters, digits, - and _")
+    return name
+
+
+def require_queue(field: str, named: str, queue: str) -> None:
+    """Grants are by path, so nothing else in a request may name another queue."""
+    if named != queue:
+        raise InvalidRequest(
+            f"{field}: names the queue {quoted(named)}, but the path names {quoted(queue)}. Use one queue in both.",
+            code="wrong_queue",
+        )
+
+
+def _time(value: object) -> int:
+    if not isinstance(value, str):
+        raise ValueError('must be a string such as "2027-01-31T06:00:00Z"')
+    return parse_time(value)
+
+
+def _job_id(value: str) -> str:
+    if not ids.JOB_ID.fullmatch(value):
+        raise ValueError(f"{quoted(value)} is not a job's id; send the job_id of the lease as it is")
+    return value
+
+
+def _cleaned(size: int) -> BeforeValidator:
+    def clean(value: object) -> object:
+        return parts.cut(_UNPRINTABLE.sub("\ufffd", value[: size + 1]), size) if isinstance(value, str) else value
+
+    return BeforeValidator(clean)
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    if nearest := get_close_matches(name[:60].lower(), known, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"the fields are {', '.join(known)}" if known else "this request takes none"
+
+
+def _describe(problem: ErrorDetails) -> str:
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"]).lstrip(".")
+    match problem["type"]:
+        case "value_error":
+            cause = str(problem["ctx"]["error"])
+        case "missing":
+            cause = "is required; add it"
+        case "model_type":
+            cause = "must be a JSON object" if where else "The body, and each entry of a batch, must be a JSON object"
+        case _:
+            cause = re.sub(r"^\w+ should", "must", problem["msg"])
+    return (f"{where}: {cause}" if where else cause) + ("" if cause.endswith("?") else ".")
+
+
+Time = Annotated[int, BeforeValidator(_time), WithJsonSchema({"type": "string", "format": "date-time"})]
+Name = Annotated[str, AfterValidator(check_name), WithJsonSchema({"type": "string", "pattern": f"^{ids.NAME}$"})]
+JobId = Annotated[str, AfterValidator(_job_id)]
+Delay = Annotated[float, Field(ge=0, le=MAX_DELAY // SECOND)]
+IdempotencyKey = Annotated[str, Field(min_length=1, max_length=256)]
+ErrorText = Annotated[str, _cleaned(MAX_ERROR_BYTES)]
+WorkerName = Annotated[str, _cleaned(MAX_WORKER_BYTES)]

@@ -1,0 +1,180 @@
+"""Records as JSON text. A payload is spliced in as it was stored, never parsed again."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from duetime.api import models
+from duetime.engine import admission, definitions, ids, parts, transitions
+from duetime.engine.claims import ROOM_BYTES
+from duetime.engine.clock import SECOND, format_time
+from duetime.engine.records import Attempt, Job, LastRun, Schedule, Work
+from duetime.engine.store import Change
+from duetime.errors import DuetimeError
+
+T = TypeVar("T")
+
+
+class Reply(NamedTuple):
+    body: str
+    status: int = 200
+
+
+def error(problem: DuetimeError) -> str:
+    return json.dumps({"error": {"code": problem.code, "message": problem.message}}, separators=(",", ":"))
+
+
+def job(record: Job, now: int) -> str:
+    """The whole job, from a record whose long texts have been read in."""
+    return _with_payload(_job(record, now, record.attempts, lambda text: text), record.work)
+
+
+def job_summary(record: Job, now: int, history: int = transitions.HISTORY) -> str:
+    """The job without its payload, and with only the start of each long error."""
+    return _job(record, now, record.attempts[-history:], parts.start_of).model_dump_json()
+
+
+def job_results(outcomes: Sequence[Change[Job] | DuetimeError], now: int) -> str:
+    body = results(outcomes, lambda change: job_summary(change.after, now))
+    if parts.size_of(body) <= ROOM_BYTES:
+        return body
+    return results(outcomes, lambda change: job_summary(change.after, now, history=1))
+
+
+def results(outcomes: Sequence[T | DuetimeError], view: Callable[[T], str]) -> str:
+    entries = (error(outcome) if isinstance(outcome, DuetimeError) else view(outcome) for outcome in outcomes)
+    return f'{{"results":[{",".join(entries)}]}}'
+
+
+def leases(records: Sequence[Job]) -> str:
+    return f"[{','.join(_with_payload(_lease(record), record.work) for record in records)}]"
+
+
+def renewal(record: Job) -> str:
+    view = models.Renewal(job_id=record.id, lease_until=_lease_until(record), cancel_requested=record.cancel_requested)
+    return view.model_dump_json()
+
+
+def schedule(record: Schedule, last_run: Job | None, now: int) -> str:
+    return _with_payload(_schedule(record, last_run, now), record.work)
+
+
+def schedule_summary(record: Schedule, last_run: Job | None, now: int) -> str:
+    return _schedule(record, last_run, now).model_dump_json()
+
+
+def _job(record: Job, now: int, attempts: Sequence[Attempt], shorten: Callable[[str], str]) -> models.JobSummary:
+    errors = [attempt.error for attempt in record.attempts if attempt.outcome not in (None, "succeeded", "released")]
+    return models.JobSummary(
+        **_work(record.id, record.work),
+        job_id=record.id,
+        status=transitions.status(record, now),
+        reason=record.reason,
+        run_at=format_time(record.run_at),
+        scheduled_for=format_time(record.scheduled_for),
+        created_at=format_time(record.created_at),
+        finished_at=_time(record.finished_at),
+        expires_at=_time(record.expires_at),
+        idempotency_key=record.key,
+        on_conflict="replace" if record.replaces else "reject",
+        schedule_id=record.schedule_id,
+        missed_count=record.run.missed_count if record.run else None,
+        attempt=record.attempt,
+        failures=record.failures,
+        cancel_requested=record.cancel_requested,
+        last_error=errors[-1] and shorten(errors[-1]) if errors else None,
+        attempts=[
+            models.Attempt(
+                attempt=attempt.number,
+                started_at=format_time(attempt.started_at),
+                ended_at=_time(attempt.ended_at),
+                worker=attempt.worker,
+                outcome=attempt.outcome,
+                error=attempt.error and shorten(attempt.error),
+            )
+            for attempt in attempts
+        ],
+    )
+
+
+def _lease(record: Job) -> models.LeaseSummary:
+    return models.LeaseSummary(
+        job_id=record.id,
+        attempt=record.attempt,
+        lease_until=_lease_until(record),
+        task=record.work.task,
+        schedule_id=record.schedule_id,
+        run_at=format_time(record.run_at),
+        scheduled_for=format_time(record.scheduled_for),
+        lease_s=_seconds(record.work.lease_ms),
+        timeout_s=_seconds(record.work.timeout_ms),
+        idempotency_key=transitions.worker_key(record),
+    )
+
+
+def _schedule(record: Schedule, last_run: Job | None, now: int) -> models.ScheduleSummary:
+    if last_run and last_run.ended:
+        record = admission.note_end(last_run, record)  # in case whoever ended it did not live to note it
+    timing, policy = record.timing, record.policy
+    return models.ScheduleSummary(
+        **_work(record.id, record.work),
+        schedule_id=record.id,
+        name=record.id.partition(".")[2],
+        cron=timing.cron,
+        every_s=timing.every_ms and timing.every_ms // SECOND,
+        time_zone=timing.time_zone,
+        spread_s=policy.spread_ms // SECOND,
+        grace_s=_seconds(policy.grace_ms),
+        on_missed=policy.on_missed,
+        on_overlap=policy.on_overlap,
+        start_at=_time(timing.start_at),
+        end_at=_time(timing.end_at),
+        paused=record.paused,
+        next_run_at=_time(definitions.next_run_at(record, now)),
+        last_run=_last_run(record.last_run, last_run, now) if record.last_run else None,
+        last_success_at=_time(record.last_success_at),
+        created_at=format_time(record.created_at),
+        updated_at=format_time(record.updated_at),
+    )
+
+
+def _last_run(noted: LastRun, live: Job | None, now: int) -> models.LastRun:
+    status: transitions.Status = "enqueued" if noted.state == "waiting" else noted.state
+    if live:
+        noted, status = admission.last_run(live), transitions.status(live, now)
+    return models.LastRun(
+        job_id=noted.job_id,
+        scheduled_for=format_time(noted.scheduled_for),
+        status=status,
+        reason=noted.reason,
+        finished_at=_time(noted.finished_at),
+    )
+
+
+def _work(record_id: str, work: Work) -> dict[str, Any]:
+    return {
+        "queue": ids.queue_of(record_id),
+        "task": work.task,
+        "max_attempts": work.max_attempts,
+        "timeout_s": _seconds(work.timeout_ms),
+        "lease_s": _seconds(work.lease_ms),
+        "backoff": {"base_s": _seconds(work.backoff_base_ms), "max_s": _seconds(work.backoff_max_ms)},
+    }
+
+
+def _with_payload(view: models.Response, work: Work) -> str:
+    assert isinstance(work.payload, str), "a long payload must be read in first"
+    return f'{view.model_dump_json()[:-1]},"payload":{work.payload}}}'
+
+
+def _lease_until(record: Job) -> str:
+    assert record.lease, "only a running job has a lease"
+    return format_time(record.lease.until)
+
+
+def _time(moment: int | None) -> str | None:
+    return None if moment is None else format_time(moment)
+
+
+def _seconds(milliseconds: int) -> int | float:
+    return milliseconds / SECOND if milliseconds % SECOND else milliseconds // SECOND
