@@ -1,0 +1,1 @@
+"""Local mode: the Lambdas' handlers behind a real HTTP server. Internal."""

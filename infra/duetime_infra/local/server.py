@@ -1,0 +1,119 @@
+"""`duetime dev`: takes a folder and a port, ticks, and serves until it is stopped."""
+
+import errno
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from duetime.engine.clock import ManualClock, SystemClock, format_time, minute_of
+from duetime.errors import Unavailable
+from duetime.local import LocalEngine
+from duetime_functions.logs import log_unexpected, logger
+from duetime_infra.local.clock_route import checked
+from duetime_infra.local.gateway import Gateway
+
+
+def serve(port: int, data: Path, manual_start: int | None) -> None:
+    clock = SystemClock() if manual_start is None else ManualClock(checked(manual_start))
+    with ExitStack() as stack:
+        stack.enter_context(_own(data))
+        listener = stack.enter_context(_listen(port))
+        engine = LocalEngine(data / "duetime.sqlite", clock)
+        stack.callback(engine.database.close)
+        gateway = stack.enter_context(closing(Gateway(engine)))
+        if manual_start is None:
+            stack.enter_context(_ticking(engine))
+        else:
+            engine.tick()
+
+        server = _Server(gateway)
+        # uvicorn raises the signal again once it has stopped. With this in place that is a clean exit.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        standing = "" if manual_start is None else f", and its clock standing at {format_time(manual_start)}"
+        print(
+            f"Duetime is at http://127.0.0.1:{listener.getsockname()[1]} with its data in {data}{standing}", flush=True
+        )
+        server.run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, gateway: Gateway) -> None:
+        config = uvicorn.Config(
+            gateway,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            proxy_headers=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+        self._gateway = gateway
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._gateway.end_long_polls()
+        await super().shutdown(sockets)
+
+
+@contextmanager
+def _own(data: Path) -> Iterator[None]:
+    """Only one server may use a folder, because a long poll hears only of its own process's writes."""
+    lock = FileLock(data / "lock", blocking=False)
+    try:
+        data.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise Unavailable(f"Another `duetime dev` is using {data}. Stop it, or choose another --data.") from None
+    except OSError as error:
+        raise Unavailable(f"Cannot use {data} as a folder: {error.strerror}. Choose another --data.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=2048)
+    except OSError as error:
+        problem = (
+            "is already in use. Stop what uses it, or" if error.errno == errno.EADDRINUSE else "is not allowed, so"
+        )
+        raise Unavailable(f"Port {port} {problem} choose another --port.") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _ticking(engine: LocalEngine) -> Iterator[None]:
+    stop = threading.Event()
+
+    def tick_each_minute() -> None:
+        ticked = None
+        while not stop.is_set():
+            try:
+                if (minute := minute_of(engine.clock.now())) != ticked or engine.behind():
+                    engine.tick()
+                    ticked = minute
+            except Unavailable as error:
+                logger.warning("A tick failed, and will be tried again", extra={"cause": error.message})
+            except Exception as error:
+                log_unexpected(error)
+            stop.wait(1)  # in short steps, since a sleep does not count the time for which a laptop is shut
+
+    thread = threading.Thread(target=tick_each_minute, name="duetime-tick")
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,39 @@
+"""The engine on SQLite, with the ticks that AWS would supply. Internal."""
+
+from pathlib import Path
+from random import Random
+
+from duetime.backends.sqlite import Database, SqliteQueues, SqliteTable
+from duetime.engine.clock import MINUTE, Clock, ManualClock, minute_of
+from duetime.engine.core import Engine
+
+
+class LocalEngine(Engine):
+    queues: SqliteQueues
+
+    def __init__(self, path: Path | None, clock: Clock, random: Random | None = None) -> None:
+        self.database = Database(path)
+        self._table = SqliteTable(self.database)
+        super().__init__(self._table, SqliteQueues(self.database, clock), clock, shards=1, random=random)
+
+    def tick(self) -> None:
+        super().tick()
+        if not self.behind():  # or, after weeks switched off, due items could expire before they were read
+            self._table.expire(self.clock.now())
+
+    def behind(self) -> bool:
+        work_at = self.dispatcher.next_work_at()
+        return work_at is not None and work_at <= self.clock.now()
+
+    def advance(self, clock: ManualClock, until: int, *, outage: bool = False) -> None:
+        """Moves this engine's clock, with a tick on each minute that has work, or in an outage only at the end."""
+        with self.database.lock:  # so that no long poll leases a job at one of the times in between
+            while not outage and (work_at := self.dispatcher.next_work_at()) is not None:
+                tick_at = max(work_at, (minute_of(clock.time) + 1) * MINUTE)
+                if tick_at > until:
+                    break
+                clock.time = tick_at
+                self.tick()
+            clock.time = until
+            self.tick()
+            self.queues.wake()
