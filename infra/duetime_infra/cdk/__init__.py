@@ -1,0 +1,1 @@
+"""The CDK construct and its parts. Only `duetime_infra.Duetime` is public."""

@@ -1,0 +1,101 @@
+"""The construct that users add to their own stack."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Stack
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from duetime_infra.cdk.functions import Functions
+from duetime_infra.cdk.gateway import add_gateway
+from duetime_infra.cdk.grants import patterns
+from duetime_infra.cdk.options import InvalidOption, Options
+from duetime_infra.cdk.policies import Policies
+from duetime_infra.cdk.storage import Storage
+
+
+class Duetime(Construct):
+    """A job scheduler: its table, one SQS queue per queue, an HTTP API behind IAM, and the Lambdas between them.
+
+    Each grant is on one queue or, given none, on all of them and on the routes whose path names no queue.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        queues: Sequence[str],
+        shards: int = 64,
+        dispatchers: int = 4,
+        python: str = "3.14",
+        arch: str = "arm64",
+        log_retention: logs.RetentionDays = logs.RetentionDays.ONE_MONTH,
+    ) -> None:
+        """
+        :param queues: The queues' names, each 1 to 48 letters, digits, `-` or `_`.
+        :param shards: How many partitions share each minute's timers. It can be raised later, but not lowered.
+        :param dispatchers: The most dispatcher Lambdas that a tick starts.
+        :param python: The Lambdas' Python version.
+        :param arch: The Lambdas' processor, "arm64" or "x86_64".
+        :param log_retention: How long the Lambdas' logs and the access log are kept.
+        """
+        options = Options(queues=queues, shards=shards, dispatchers=dispatchers, python=python, arch=arch)
+        super().__init__(scope, id)
+        self._storage = Storage(self, "Storage", queues=queues)
+        functions = Functions(self, "Functions", storage=self._storage, options=options, log_retention=log_retention)
+        self._api = add_gateway(
+            self, name=f"{self._storage.prefix}api", functions=functions, log_retention=log_retention
+        )
+        self._policies = Policies()
+
+    @property
+    def api_url(self) -> str:
+        """The value for `DUETIME_URL`, with no trailing slash."""
+        return self._api.api_endpoint
+
+    @property
+    def api_id(self) -> str:
+        return self._api.api_id
+
+    @property
+    def table(self) -> dynamodb.ITable:
+        """For backups and alarms. Its items are Duetime's own business."""
+        return self._storage.table
+
+    def queue_url(self, queue: str) -> str:
+        """The SQS queue that a worker of that queue long-polls."""
+        return self._queue(queue).queue_url
+
+    def grant_produce(self, grantee: iam.IGrantable, queue: str | None = None) -> None:
+        """Lets a service create jobs and schedules, and change or cancel them."""
+        self._grant("produce", grantee, queue)
+
+    def grant_work(self, grantee: iam.IGrantable, queue: str | None = None) -> None:
+        """Lets a worker take jobs and report on them. Of SQS it may only receive: the server does the rest."""
+        self._grant("work", grantee, queue)
+        name = self._storage.prefix + ("*" if queue is None else queue)
+        self._policies.allow(grantee, "sqs:ReceiveMessage", [Stack.of(self).format_arn(service="sqs", resource=name)])
+
+    def grant_read(self, grantee: iam.IGrantable, queue: str | None = None) -> None:
+        """Lets a reader see jobs, with their payloads, and schedules and queues. It changes nothing."""
+        self._grant("read", grantee, queue)
+
+    def grant_operate(self, grantee: iam.IGrantable, queue: str | None = None) -> None:
+        """Lets an operator inspect and steer what is there: retry, cancel, pause and the like."""
+        self._grant("operate", grantee, queue)
+
+    def _grant(self, grant: str, grantee: iam.IGrantable, queue: str | None) -> None:
+        if queue is not None:
+            self._queue(queue)
+        api = Stack.of(self).format_arn(service="execute-api", resource=self.api_id)
+        arns = [f"{api}/{pattern}" for pattern in patterns(grant, queue, declared=list(self._storage.queues))]
+        self._policies.allow(grantee, "execute-api:Invoke", arns)
+
+    def _queue(self, name: str) -> sqs.Queue:
+        if name not in self._storage.queues:
+            raise InvalidOption(f"There is no queue {name!r}. The queues are: {', '.join(self._storage.queues)}.")
+        return self._storage.queues[name]

@@ -1,0 +1,128 @@
+"""The four Lambdas, each with a role that allows the calls it makes and no others, and the minute tick."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Acknowledgment, Annotations, Aws, Duration, RemovalPolicy, Validations
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from duetime.engine.clock import SECOND
+from duetime.engine.dispatch import TIME_LIMIT
+from duetime_infra.cdk.bundle import bundle
+from duetime_infra.cdk.options import Options
+from duetime_infra.cdk.storage import INDEXES, Storage
+
+ITEM_CALLS = ("GetItem", "BatchGetItem", "PutItem", "BatchWriteItem")
+# On AWS an SQS action also allows its batch form, whose own name means nothing. MiniStack wants that name.
+MESSAGE_CALLS = ("GetQueueUrl", "SendMessage", "SendMessageBatch", "DeleteMessage", "DeleteMessageBatch")
+ONE_VCPU_MB = 1769
+# A tick that fails or is late is dropped: the next one does its work, from the stored cursors.
+TICK_AGE = Duration.seconds(60)
+
+
+class Functions(Construct):
+    """No concurrency is reserved, since that fails to deploy in an account whose quota is 10."""
+
+    def __init__(
+        self, scope: Construct, id: str, *, storage: Storage, options: Options, log_retention: logs.RetentionDays
+    ) -> None:
+        super().__init__(scope, id)
+        self._storage = storage
+        self._options = options
+        self._log_retention = log_retention
+        self._runtime = lambda_.Runtime(
+            f"python{options.python}", lambda_.RuntimeFamily.PYTHON, supports_inline_code=True
+        )
+        self._architecture = lambda_.Architecture.ARM_64 if options.arch == "arm64" else lambda_.Architecture.X86_64
+        self._layer = self._add_layer()
+        table = storage.table.table_arn
+
+        self.api = self._add_function("api", timeout_s=29, memory_mb=1024)
+        _allow(self.api, "dynamodb", ITEM_CALLS, table)
+        _allow(self.api, "dynamodb", ["Query"], *(f"{table}/index/{index}" for index in INDEXES))
+        self._allow_on_queues(self.api, "GetQueueAttributes")
+
+        self.worker_api = self._add_function("worker_api", timeout_s=29, memory_mb=1024)
+        _allow(self.worker_api, "dynamodb", ITEM_CALLS, table)
+        self._allow_on_queues(
+            self.worker_api, "ReceiveMessage", "ChangeMessageVisibility", "ChangeMessageVisibilityBatch"
+        )
+
+        # The sweep trails by twice this timeout, on the ground that no writer lives longer.
+        dispatcher = self._add_function("dispatcher", timeout_s=TIME_LIMIT // SECOND, memory_mb=ONE_VCPU_MB)
+        dispatcher.configure_async_invoke(retry_attempts=0, max_event_age=TICK_AGE)
+        _allow(dispatcher, "dynamodb", [*ITEM_CALLS, "Query"], table)
+        self._allow_on_queues(dispatcher, "GetQueueAttributes")
+
+        fanout = self._add_function("fanout", timeout_s=30, memory_mb=512)
+        fanout.configure_async_invoke(retry_attempts=0, max_event_age=TICK_AGE)
+        fanout.add_environment("DUETIME_DISPATCHER", dispatcher.function_name)
+        fanout.add_environment("DUETIME_DISPATCHERS", str(options.dispatchers))
+        _allow(fanout, "dynamodb", ["GetItem", "BatchGetItem", "PutItem"], table)
+        _allow(fanout, "lambda", ["InvokeFunction"], dispatcher.function_arn)
+
+        tick = events.Rule(self, "Tick", schedule=events.Schedule.rate(Duration.minutes(1)))
+        tick.add_target(targets.LambdaFunction(fanout, retry_attempts=0, max_event_age=TICK_AGE))
+
+    def _add_layer(self) -> lambda_.LayerVersion:
+        python = self._options.python
+        built = bundle(python, self._options.arch)
+        if not built.compiled:
+            Annotations.of(self).add_info(
+                f"Found no Python {python} to compile Duetime's layer with, so cold starts will be slower. "
+                f"Install one, for example with: uv python install {python}"
+            )
+        return lambda_.LayerVersion(
+            self,
+            "Layer",
+            code=lambda_.Code.from_asset(str(built.zip_file), asset_hash=built.digest),
+            compatible_runtimes=[self._runtime],
+            compatible_architectures=[self._architecture],
+        )
+
+    def _add_function(self, module: str, *, timeout_s: int, memory_mb: int) -> lambda_.Function:
+        scope = Construct(self, module.title().replace("_", ""))
+        log_group = logs.LogGroup(scope, "Logs", retention=self._log_retention, removal_policy=RemovalPolicy.DESTROY)
+        function = lambda_.Function(
+            scope,
+            "Function",
+            description=f"Duetime: {module}",
+            # All the code is in the layer, so an upgrade swaps a handler and the engine under it in one step.
+            code=lambda_.Code.from_inline(f"from duetime_functions.{module} import handler\n"),
+            handler="index.handler",
+            layers=[self._layer],
+            runtime=self._runtime,
+            architecture=self._architecture,
+            timeout=Duration.seconds(timeout_s),
+            memory_size=memory_mb,
+            # The default role may write to every log group in the account.
+            role=iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")),
+            log_group=log_group,
+            environment={
+                "DUETIME_TABLE": self._storage.table.table_name,
+                "DUETIME_QUEUES": ",".join(self._storage.queues),
+                "DUETIME_QUEUE_PREFIX": self._storage.prefix,
+                "DUETIME_SHARDS": str(self._options.shards),
+            },
+        )
+        log_group.grant_write(function)
+        function.node.add_dependency(*self._storage.queues.values())  # It must not learn of a queue that is not there.
+        return function
+
+    def _allow_on_queues(self, function: lambda_.Function, *extra_calls: str) -> None:
+        queues = f"{self._storage.prefix}*"
+        arn = f"arn:{Aws.PARTITION}:sqs:{Aws.REGION}:{Aws.ACCOUNT_ID}:{queues}"
+        _allow(function, "sqs", [*MESSAGE_CALLS, *extra_calls], arn)
+        finding = f"AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{queues}]"
+        reason = "Only this construct's queues have the prefix. A list of them would outgrow IAM's policy size."
+        Validations.of(self).acknowledge(Acknowledgment(id=finding, reason=reason))
+
+
+def _allow(function: lambda_.Function, service: str, calls: Sequence[str], *resources: str) -> None:
+    function.add_to_role_policy(
+        iam.PolicyStatement(actions=[f"{service}:{call}" for call in calls], resources=list(resources))
+    )

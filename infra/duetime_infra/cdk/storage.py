@@ -1,0 +1,71 @@
+"""The table and the queues.
+
+Their construct ids and the queues' names must never change: CloudFormation would replace them with empty ones.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+from aws_cdk import Acknowledgment, Duration, RemovalPolicy, Stack, Validations
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+INDEXES = {"by_time": ("time_pk", "time_sk"), "by_kind": ("kind_pk", "kind_sk")}
+
+
+class Storage(Construct):
+    def __init__(self, scope: Construct, id: str, *, queues: Sequence[str]) -> None:
+        super().__init__(scope, id)
+        self.prefix = _unique_prefix(self)
+        self.table = self._add_table()
+        self.queues = {name: self._add_queue(name) for name in sorted(queues)}
+
+    def _add_table(self) -> dynamodb.Table:
+        table = dynamodb.Table(
+            self,
+            "Table",
+            partition_key=_string("pk"),
+            sort_key=_string("sk"),
+            time_to_live_attribute="ttl",
+            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
+            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
+                point_in_time_recovery_enabled=True
+            ),
+            removal_policy=RemovalPolicy.RETAIN,
+        )
+        for index, (partition_key, sort_key) in INDEXES.items():
+            table.add_global_secondary_index(
+                index_name=index,
+                partition_key=_string(partition_key),
+                sort_key=_string(sort_key),
+                projection_type=dynamodb.ProjectionType.KEYS_ONLY,
+            )
+        return table
+
+    def _add_queue(self, name: str) -> sqs.Queue:
+        queue = sqs.Queue(
+            self,
+            f"Queue-{name}",  # Never the bare name: the CDK leaves "Default" and "Resource" out of logical ids.
+            queue_name=self.prefix + name,
+            retention_period=Duration.days(14),
+            visibility_timeout=Duration.seconds(30),
+            encryption=sqs.QueueEncryption.SQS_MANAGED,
+            enforce_ssl=True,
+        )
+        reason = "A message is only a hint, and is put back many times. Dead jobs are kept in the table."
+        Validations.of(queue).acknowledge(Acknowledgment(id="AwsSolutions-SQS3", reason=reason))
+        return queue
+
+
+def _string(name: str) -> dynamodb.Attribute:
+    return dynamodb.Attribute(name=name, type=dynamodb.AttributeType.STRING)
+
+
+def _unique_prefix(construct: Construct) -> str:
+    """Of fixed length, so that no prefix starts another. Not from the CDK's `Names`, which feature flags change."""
+    stack = Stack.of(construct)
+    while stack.nested_stack_parent:  # A nested stack has no name until it is deployed.
+        stack = stack.nested_stack_parent
+    place = stack.stack_name + construct.node.path.removeprefix(stack.node.path)
+    return f"duetime-{hashlib.sha256(place.encode()).hexdigest()[:12]}-"

@@ -1,0 +1,274 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from aws_cdk import App, NestedStack, Stack, Stage
+from cdk_nag import AwsSolutionsChecks
+
+from duetime.api.routes import ROUTES
+from duetime_infra import Duetime
+from duetime_infra.cdk.app import add_stack
+from duetime_infra.cdk.options import MAX_QUEUE_LIST
+from tests.infra.templates import Synthesised, resolve
+
+pytestmark = pytest.mark.slow
+
+TABLE = "DuetimeStorageTableC04C3CEA"
+PREFIX = "duetime-d0ddd2838f80-"
+
+
+def repo_stack(**context):
+    return add_stack(App(context=context))
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return repo_stack(queues="mail,reports")
+
+
+@pytest.fixture(scope="module")
+def template(stack):
+    return Synthesised(stack)
+
+
+def functions(template):
+    """Each function's logical id and properties, by the module of its handler."""
+    return {
+        function["Description"].removeprefix("Duetime: "): function | {"Id": name}
+        for name, function in template.properties("AWS::Lambda::Function").items()
+    }
+
+
+def queue_ids(template):
+    return {queue["QueueName"]: name for name, queue in template.properties("AWS::SQS::Queue").items()}
+
+
+def test_cdk_nag_finds_nothing(stack):
+    report = AwsSolutionsChecks().validate_scope(stack)
+
+    assert [violation.rule_name for violation in report.violations] == []
+
+
+def test_only_two_cdk_nag_rules_are_suppressed_and_each_has_a_reason(stack):
+    entries = [entry for construct in stack.node.find_all() for entry in construct.node.metadata]
+    reasons = {rule: why for e in entries if e.type == "aws:cdk:acknowledged-rules" for rule, why in e.data.items()}
+    nag = {rule.removeprefix("Annotation::"): why for rule, why in reasons.items() if "AwsSolutions" in rule}
+
+    assert set(nag) == {
+        "AwsSolutions-SQS3",
+        f"AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{PREFIX}*]",
+    }
+    assert all(nag.values())
+
+
+def test_cfn_lint_finds_only_the_batch_actions_that_are_there_for_ministack(template, tmp_path):
+    file = tmp_path / "template.json"
+    file.write_text(json.dumps(template.json))
+    # W3005: the CDK makes each function depend on its role, which it also refers to.
+    options = ["--format=json", "--ignore-checks=W3005"]
+    command = [sys.executable, "-c", "from cfnlint.runner import main; main()", file, *options]
+    findings = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
+
+    assert {(finding["Rule"]["Id"], finding["Message"].split("'")[1].lower()) for finding in findings} == {
+        ("W3037", action) for action in ("sendmessagebatch", "deletemessagebatch", "changemessagevisibilitybatch")
+    }
+
+
+def test_the_table_and_the_queues_keep_their_logical_ids_and_names():
+    """Never update these values: a change would replace the table or the queues of every deployed stack."""
+    pinned = {
+        "AB": "DuetimeStorageQueueABBA5787BC",
+        "Default": "DuetimeStorageQueueDefault6F7436D1",
+        "a-b": "DuetimeStorageQueueabFC4E5308",
+        "a_b": "DuetimeStorageQueueab6AC7D1CD",
+        "ab": "DuetimeStorageQueueab31736946",
+    }
+    for queues in ("a-b,a_b,ab,AB,Default", "new,Default,AB,ab,a_b,a-b"):
+        template = Synthesised(repo_stack(queues=queues))
+        assert list(template.resources("AWS::DynamoDB::Table")) == [TABLE]
+        assert queue_ids(template).items() >= {PREFIX + name: id for name, id in pinned.items()}.items()
+
+
+def test_queue_names_differ_between_stacks_and_constructs_and_fit_sqs():
+    app = App()
+    first = Stack(app, "Jobs")
+    places = [(first, "A"), (first, "B"), (Stack(app, "J" * 128), "A"), (NestedStack(first, "Nested"), "A")]
+    places.append((Stack(Stage(app, "Prod"), "Jobs"), "A"))
+    for scope, id in places:
+        Duetime(scope, id, queues=["q" * 48])
+
+    names = [name for stack in {scope for scope, _ in places} for name in queue_ids(Synthesised(stack))]
+    assert len(set(names)) == len(places)
+    assert max(map(len, names)) <= 80
+
+
+def test_the_table_is_retained_and_recoverable(template):
+    table = template.resources("AWS::DynamoDB::Table")[TABLE]
+    properties = table["Properties"]
+
+    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("Retain", "Retain")
+    assert properties["PointInTimeRecoverySpecification"] == {"PointInTimeRecoveryEnabled": True}
+    assert properties["TimeToLiveSpecification"] == {"AttributeName": "ttl", "Enabled": True}
+    assert properties["BillingMode"] == "PAY_PER_REQUEST"
+    assert [index["Projection"] for index in properties["GlobalSecondaryIndexes"]] == [
+        {"ProjectionType": "KEYS_ONLY"}
+    ] * 2
+
+
+def test_queues_keep_messages_for_as_long_as_sqs_can(template):
+    assert list(template.properties("AWS::SQS::Queue").values()) == [
+        {
+            "QueueName": PREFIX + name,
+            "MessageRetentionPeriod": 14 * 86400,
+            "VisibilityTimeout": 30,
+            "SqsManagedSseEnabled": True,
+        }
+        for name in ("mail", "reports")
+    ]
+
+
+def test_each_role_allows_only_the_calls_that_its_function_makes(template):
+    table, queues = f"<{TABLE}.Arn>", f"arn:aws:sqs:us-east-1:123456789012:{PREFIX}*"
+    items = "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem dynamodb:BatchWriteItem"
+    messages = "sqs:GetQueueUrl sqs:SendMessage sqs:SendMessageBatch sqs:DeleteMessage sqs:DeleteMessageBatch"
+    visibility = "sqs:ChangeMessageVisibility sqs:ChangeMessageVisibilityBatch"
+    expected = {
+        "api": {
+            table: items,
+            f"{table}/index/by_time": "dynamodb:Query",
+            f"{table}/index/by_kind": "dynamodb:Query",
+            queues: f"{messages} sqs:GetQueueAttributes",
+        },
+        "worker_api": {table: items, queues: f"{messages} sqs:ReceiveMessage {visibility}"},
+        "dispatcher": {table: f"{items} dynamodb:Query", queues: f"{messages} sqs:GetQueueAttributes"},
+        "fanout": {
+            table: "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem",
+            f"<{functions(template)['dispatcher']['Id']}.Arn>": "lambda:InvokeFunction",
+        },
+    }
+
+    assert set(functions(template)) == set(expected)
+    for module, function in functions(template).items():
+        role = function["Role"].removeprefix("<").removesuffix(".Arn>")
+        own_logs = {
+            function["LoggingConfig"]["LogGroup"].replace(">", ".Arn>"): "logs:CreateLogStream logs:PutLogEvents"
+        }
+        wanted = {(action, on) for on, actions in (expected[module] | own_logs).items() for action in actions.split()}
+        assert template.allowed(role) == wanted
+        assert list(template.properties("AWS::IAM::Role")[role]) == ["AssumeRolePolicyDocument"]
+
+
+def test_functions_default_to_arm_and_fit_a_new_account(template):
+    for function in functions(template).values():
+        assert (function["Runtime"], function["Architectures"]) == ("python3.14", ["arm64"])
+        assert "ReservedConcurrentExecutions" not in function
+        assert function["MemorySize"] <= 3008
+    assert functions(template)["fanout"]["Environment"]["Variables"]["DUETIME_DISPATCHERS"] == "4"
+
+
+def test_timeouts_are_those_that_the_engine_counts_on(template):
+    timeouts = {module: function["Timeout"] for module, function in functions(template).items()}
+
+    assert timeouts == {"api": 29, "worker_api": 29, "fanout": 30, "dispatcher": 120}
+
+
+def test_a_late_or_failed_tick_is_dropped(template):
+    dropped = {"MaximumEventAgeInSeconds": 60, "MaximumRetryAttempts": 0}
+    fanout, dispatcher = (functions(template)[module]["Id"] for module in ("fanout", "dispatcher"))
+    (rule,) = template.properties("AWS::Events::Rule").values()
+
+    assert rule["ScheduleExpression"] == "rate(1 minute)"
+    assert [(target["Arn"], target["RetryPolicy"]) for target in rule["Targets"]] == [(f"<{fanout}.Arn>", dropped)]
+    assert list(template.properties("AWS::Lambda::EventInvokeConfig").values()) == [
+        {"FunctionName": f"<{function}>", "Qualifier": "$LATEST"} | dropped for function in (dispatcher, fanout)
+    ]
+
+
+def test_the_gateway_lists_each_route_behind_iam(template):
+    modules = {f"<{function['Id']}.Arn>": module for module, function in functions(template).items()}
+    targets = {
+        f"integrations/<{name}>": (modules[integration["IntegrationUri"]], integration["PayloadFormatVersion"])
+        for name, integration in template.properties("AWS::ApiGatewayV2::Integration").items()
+    }
+    routes = template.properties("AWS::ApiGatewayV2::Route").values()
+
+    assert {route["RouteKey"]: (route["AuthorizationType"], *targets[route["Target"]]) for route in routes} == {
+        f"{route.method} {route.path}": ("AWS_IAM", route.function, "2.0") for route in ROUTES
+    }
+
+
+def test_resource_policies_do_not_grow_with_the_routes(template):
+    principals = [permission["Principal"] for permission in template.properties("AWS::Lambda::Permission").values()]
+
+    assert sorted(principals) == ["apigateway.amazonaws.com", "apigateway.amazonaws.com", "events.amazonaws.com"]
+
+
+def test_every_log_expires(template):
+    assert [group["RetentionInDays"] for group in template.properties("AWS::Logs::LogGroup").values()] == [30] * 5
+
+
+def test_the_outputs_name_the_api(template):
+    (api,) = template.resources("AWS::ApiGatewayV2::Api")
+
+    assert resolve(template.json["Outputs"]) == {
+        "ApiUrl": {"Value": f"<{api}.ApiEndpoint>"},
+        "ApiId": {"Value": f"<{api}>"},
+    }
+
+
+def test_the_longest_list_of_queues_fits_the_environment():
+    names = [f"{n:048}" for n in range(MAX_QUEUE_LIST // 49)]
+    names.append("q" * (MAX_QUEUE_LIST % 49))
+    template = Synthesised(repo_stack(queues=names, shards=1024))
+    longest_names = {"DUETIME_TABLE": "t" * 255, "DUETIME_DISPATCHER": "d" * 64}
+
+    assert len(json.dumps(functions(template)["fanout"]["Environment"]["Variables"] | longest_names)) <= 4096
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        {"queues": "b, a", "python": "3.13", "arch": "x86_64", "shards": "128"},
+        {"queues": ["b", "a"], "python": 3.13, "arch": "x86_64", "shards": 128},
+    ],
+    ids=["command line", "cdk.json"],
+)
+def test_context_reaches_every_function(context):
+    for function in functions(Synthesised(repo_stack(**context))).values():
+        variables = function["Environment"]["Variables"]
+        assert (function["Runtime"], function["Architectures"]) == ("python3.13", ["x86_64"])
+        assert (variables["DUETIME_QUEUES"], variables["DUETIME_SHARDS"]) == ("a,b", "128")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"queues": []}, "one or more names"),
+        ({"queues": "mail"}, "must be a list"),
+        ({"queues": ["a.b"]}, "'a.b', but a name is"),
+        ({"queues": ["mail\n"]}, "but a name is"),
+        ({"queues": ["q" * 49]}, "but a name is"),
+        ({"queues": [7]}, "7, but a name is"),
+        ({"queues": ["a", "b", "a"]}, "'a' more than once"),
+        ({"queues": [f"{n:048}" for n in range(72)]}, "environment has room for 3500"),
+        ({"shards": 0}, "shards must be a whole number from 1 to 1024"),
+        ({"shards": 1025}, "shards must be"),
+        ({"shards": True}, "shards must be"),
+        ({"dispatchers": 0}, "dispatchers must be"),
+        ({"python": "3.10"}, "python must be one of '3.11'"),
+        ({"arch": "amd64"}, "arch must be one of 'arm64', 'x86_64'"),
+    ],
+)
+def test_a_bad_option_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        Duetime(Stack(), "Duetime", **{"queues": ["mail"]} | options)
+
+
+def test_bad_context_ends_the_app_with_a_message_and_no_traceback(monkeypatch):
+    monkeypatch.setenv("CDK_CONTEXT_JSON", json.dumps({"queues": "mail", "shards": "many"}))
+    result = subprocess.run([sys.executable, "-m", "duetime_infra.cdk.app"], capture_output=True, text=True)
+
+    assert result.returncode == 1
+    assert "Bad context: shards must be a whole number from 1 to 1024, not 'many'." in result.stderr
+    assert "Traceback" not in result.stderr
