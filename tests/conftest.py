@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-pytest_plugins = ["tests.support.ministack"]
+pytest_plugins = ["tests.support.ministack", "tests.support.deployment"]
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ENVIRONMENT = {
