@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from duetime.backends import aws
 from duetime.backends.dynamodb import DynamoTable
+from duetime.backends.s3 import S3Files
 from duetime.backends.sqs import LONGEST_POLL_S, SqsQueues
 from duetime.engine.clock import SECOND, SystemClock
 from duetime.engine.core import Engine
@@ -28,7 +29,8 @@ def engine() -> Engine:
         os.environ["DUETIME_QUEUES"].split(","),
     )
     table = DynamoTable(aws.client("dynamodb", session), os.environ["DUETIME_TABLE"])
-    return Engine(table, queues, clock, shards=int(os.environ["DUETIME_SHARDS"]))
+    files = S3Files(lambda: aws.client("s3", waits_s=10), os.environ.get("DUETIME_BUCKET", ""))
+    return Engine(table, queues, files, clock, shards=int(os.environ["DUETIME_SHARDS"]))
 
 
 def time_limit(context: LambdaContext) -> AbstractContextManager[None]:

@@ -10,9 +10,12 @@ from contextlib import nullcontext
 from typing import Any
 from urllib.parse import parse_qs
 
-from duetime.api.routes import ROUTES, check_size, refusal
+from duetime.api import views
+from duetime.api.routes import MAX_BODY_BYTES, ROUTES, check_size
 from duetime.api.validation import quoted
+from duetime.backends.folder import URL_PATH
 from duetime.backends.sqlite.queues import hung_up
+from duetime.engine import uploads
 from duetime.engine.clock import ManualClock
 from duetime.errors import DuetimeError, Forbidden
 from duetime.local import LocalEngine
@@ -39,16 +42,22 @@ class Gateway:
     async def __call__(self, scope: Json, receive: Receive, send: Callable[[Json], Awaitable[None]]) -> None:
         try:
             _refuse_web_pages({name.decode(): value.decode("latin-1") for name, value in scope["headers"]})
-            if (body := await _read_body(receive)) is None:
+            is_file = scope["path"].startswith(URL_PATH)
+            if (body := await _read_body(receive, uploads.MAX_BYTES if is_file else MAX_BODY_BYTES)) is None:
                 return
-            response = await self._invoke(_event(scope, body), receive)
+            if is_file:
+                status, body = (
+                    200,
+                    await asyncio.to_thread(self._engine.files.serve, scope["method"], scope["path"], body),
+                )
+            else:
+                response = await self._invoke(_event(scope, body), receive)
+                status, body = response["statusCode"], response["body"].encode()
         except DuetimeError as error:
-            reply = refusal(error)
-            response = {"statusCode": reply.status, "headers": headers(reply.status), "body": reply.body}
-        body = response["body"].encode()
-        fields = {**response["headers"], "Content-Length": str(len(body))}
+            status, body = error.status, views.error(error).encode()
+        fields = {**headers(status), "Content-Length": str(len(body))}
         encoded = [(name.encode(), value.encode()) for name, value in fields.items()]
-        await send({"type": "http.response.start", "status": response["statusCode"], "headers": encoded})
+        await send({"type": "http.response.start", "status": status, "headers": encoded})
         await send({"type": "http.response.body", "body": body})
 
     def end_long_polls(self) -> None:
@@ -87,12 +96,12 @@ def _refuse_web_pages(fields: dict[str, str]) -> None:
         raise Forbidden(f"Origin: pages from {quoted(origin or '')} may not call local mode. Call it from a program.")
 
 
-async def _read_body(receive: Receive) -> bytes | None:
+async def _read_body(receive: Receive, limit: int) -> bytes | None:
     """None if the caller hung up before the end of it."""
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")
-        check_size(len(body))
+        check_size(len(body), limit)
         if not message.get("more_body"):
             return bytes(body)
     return None

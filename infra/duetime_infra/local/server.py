@@ -25,6 +25,7 @@ def serve(port: int, data: Path, manual_start: int | None) -> None:
         stack.enter_context(_own(data))
         listener = stack.enter_context(_listen(port))
         engine = LocalEngine(data / "duetime.sqlite", clock)
+        engine.files.origin = url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         stack.callback(engine.database.close)
         gateway = stack.enter_context(closing(Gateway(engine)))
         if manual_start is None:
@@ -37,9 +38,7 @@ def serve(port: int, data: Path, manual_start: int | None) -> None:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         standing = "" if manual_start is None else f", and its clock standing at {format_time(manual_start)}"
-        print(
-            f"Duetime is at http://127.0.0.1:{listener.getsockname()[1]} with its data in {data}{standing}", flush=True
-        )
+        print(f"Duetime is at {url} with its data in {data}{standing}", flush=True)
         server.run([listener])
 
 

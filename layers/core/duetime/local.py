@@ -3,6 +3,7 @@
 from pathlib import Path
 from random import Random
 
+from duetime.backends.folder import FolderFiles
 from duetime.backends.sqlite import Database, SqliteQueues, SqliteTable
 from duetime.engine.clock import MINUTE, Clock, ManualClock, minute_of
 from duetime.engine.core import Engine
@@ -14,12 +15,14 @@ class LocalEngine(Engine):
     def __init__(self, path: Path | None, clock: Clock, random: Random | None = None) -> None:
         self.database = Database(path)
         self._table = SqliteTable(self.database)
-        super().__init__(self._table, SqliteQueues(self.database, clock), clock, shards=1, random=random)
+        self.files = FolderFiles(path and path.parent / "files")
+        super().__init__(self._table, SqliteQueues(self.database, clock), self.files, clock, shards=1, random=random)
 
     def tick(self) -> None:
         super().tick()
         if not self.behind():  # or, after weeks switched off, due items could expire before they were read
             self._table.expire(self.clock.now())
+        self.files.expire_uploads()
 
     def behind(self) -> bool:
         work_at = self.dispatcher.next_work_at()

@@ -80,6 +80,7 @@ class JobSummary(WorkSettings):
 
 class Job(JobSummary):
     payload: Any
+    payload_url: str | None
 
 
 class LeaseSummary(Response):
@@ -97,6 +98,12 @@ class LeaseSummary(Response):
 
 class Lease(LeaseSummary):
     payload: Any
+    payload_url: str | None
+
+
+class Upload(Response):
+    payload_id: str
+    upload_url: str
 
 
 class Renewal(Response):

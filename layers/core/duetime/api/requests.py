@@ -11,6 +11,7 @@ from duetime.api.validation import (
     IdempotencyKey,
     JobId,
     Name,
+    PayloadId,
     Request,
     Time,
     WorkerName,
@@ -76,14 +77,22 @@ class WhenFields(Request):
 
 class CreateJob(WorkFields, WhenFields):
     queue: Name | None = None
+    payload_id: PayloadId | None = None
     expires_at: Time | None = None
     idempotency_key: IdempotencyKey | None = None
     on_conflict: Literal["reject", "replace"] = "reject"
+
+    @model_validator(mode="after")
+    def _one_payload(self) -> Self:
+        if self.payload is not None and self.payload_id:
+            raise ValueError("payload and payload_id are both given; give one")
+        return self
 
     def new_job(self, now: int) -> NewJob:
         self.when().resolve(now)  # refuses a time too far ahead before anything is stored, even a new local queue
         return NewJob(
             work=self.work(),
+            upload=self.payload_id,
             when=self.when(),
             expires_at=self.expires_at,
             key=self.idempotency_key,
@@ -93,7 +102,7 @@ class CreateJob(WorkFields, WhenFields):
 
     def _digest(self) -> str:
         # Digests are stored. Leaving out defaults keeps them valid when a release adds a field.
-        fields = self.model_dump(exclude={"payload", "queue", "on_conflict"}, exclude_defaults=True)
+        fields = self.model_dump(exclude={"payload", "payload_id", "queue", "on_conflict"}, exclude_defaults=True)
         return ids.digest(exact_json.dumps(fields, sort_keys=True) + exact_json.dumps(self.payload, sort_keys=True))
 
 

@@ -63,9 +63,9 @@ class Route:
         raise problem(f"{name}: {quoted(value)} is not an id. Write the queue, a dot, and {rest}.")
 
 
-def check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLarge(f"The body is over {MAX_BODY_BYTES:,} bytes. Split the batch, or send less.")
+def check_size(size: int, limit: int = MAX_BODY_BYTES) -> None:
+    if size > limit:
+        raise TooLarge(f"The body is over {limit:,} bytes. Split the batch, or send less.")
 
 
 def refusal(error: DuetimeError) -> Reply:
@@ -91,6 +91,7 @@ ROUTES = (
     Route("POST", "/jobs", jobs.create_job_in_any_queue, _PRODUCE, models.Job, (201, 200)),
     Route("POST", "/queues/{queue}/jobs", jobs.create_job, _PRODUCE, models.Job, (201, 200)),
     Route("POST", "/queues/{queue}/jobs/batch", jobs.create_jobs, _PRODUCE, _RESULTS),
+    Route("POST", "/queues/{queue}/payloads", jobs.begin_upload, _PRODUCE, models.Upload, (201,)),
     Route("GET", "/queues/{queue}/jobs", jobs.list_jobs, _READ, _JOBS),
     Route("GET", "/jobs/{job_id}", jobs.get_job, _PRODUCE | _READ, models.Job),
     Route("PATCH", "/jobs/{job_id}", jobs.move_job, _CHANGE, models.Job),
@@ -113,7 +114,7 @@ ROUTES = (
     Route("POST", "/schedules/{schedule_id}/pause", schedules.pause_schedule, _CHANGE, models.Schedule),
     Route("POST", "/schedules/{schedule_id}/resume", schedules.resume_schedule, _CHANGE, models.Schedule),
     Route("POST", "/schedules/{schedule_id}/trigger", schedules.trigger_schedule, _CHANGE, models.Job, (201, 200)),
-    Route("GET", "/schedules/{schedule_id}/runs", schedules.list_runs, _READ, _JOBS),
+    Route("GET", "/schedules/{schedule_id}/runs", schedules.list_runs, _PRODUCE | _READ, _JOBS),
     Route("POST", "/cron/preview", schedules.preview_cron, _PRODUCE | _READ, models.Firings),
     Route("GET", "/queues", queues.list_queues, _READ, models.Page[models.Queue]),
     Route("GET", "/queues/{queue}", queues.get_queue, _WORK | _READ, models.Queue),

@@ -72,7 +72,7 @@ def payload_text(payload: object) -> str:
         raise InvalidRequest(f"payload: is nested more than {exact_json.MAX_DEPTH} deep. Flatten it.") from None
     if (size := parts.size_of(text)) > MAX_PAYLOAD_BYTES:
         raise InvalidRequest(
-            f"payload: is {size:,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}. Store it elsewhere and send a key.",
+            f"payload: is {size:,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}. Upload it through /payloads.",
             code="payload_too_large",
         )
     return text
@@ -102,6 +102,14 @@ def _time(value: object) -> int:
 def _job_id(value: str) -> str:
     if not ids.JOB_ID.fullmatch(value):
         raise ValueError(f"{quoted(value)} is not a job's id; send the job_id of the lease as it is")
+    return value
+
+
+def _payload_id(value: str) -> str:
+    if not ids.PAYLOAD_ID.fullmatch(value):
+        raise ValueError(
+            f"{quoted(value)} is not a payload's id; send the one that POST /queues/{{queue}}/payloads gave"
+        )
     return value
 
 
@@ -135,6 +143,7 @@ def _describe(problem: ErrorDetails) -> str:
 Time = Annotated[int, BeforeValidator(_time), WithJsonSchema({"type": "string", "format": "date-time"})]
 Name = Annotated[str, AfterValidator(check_name), WithJsonSchema({"type": "string", "pattern": f"^{ids.NAME}$"})]
 JobId = Annotated[str, AfterValidator(_job_id)]
+PayloadId = Annotated[str, AfterValidator(_payload_id)]
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY // SECOND)]
 IdempotencyKey = Annotated[str, Field(min_length=1, max_length=256)]
 ErrorText = Annotated[str, _cleaned(MAX_ERROR_BYTES)]

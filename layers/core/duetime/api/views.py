@@ -24,9 +24,9 @@ def error(problem: DuetimeError) -> str:
     return json.dumps({"error": {"code": problem.code, "message": problem.message}}, separators=(",", ":"))
 
 
-def job(record: Job, now: int) -> str:
+def job(record: Job, payload_url: str | None, now: int) -> str:
     """The whole job, from a record whose long texts have been read in."""
-    return _with_payload(_job(record, now, record.attempts, lambda text: text), record.work)
+    return _with_payload(_job(record, now, record.attempts, lambda text: text), record.work, payload_url=payload_url)
 
 
 def job_summary(record: Job, now: int, history: int = transitions.HISTORY) -> str:
@@ -46,8 +46,8 @@ def results(outcomes: Sequence[T | DuetimeError], view: Callable[[T], str]) -> s
     return f'{{"results":[{",".join(entries)}]}}'
 
 
-def leases(records: Sequence[Job]) -> str:
-    return f"[{','.join(_with_payload(_lease(record), record.work) for record in records)}]"
+def lease(record: Job, payload_url: str | None) -> str:
+    return _with_payload(_lease(record), record.work, payload_url=payload_url)
 
 
 def renewal(record: Job) -> str:
@@ -162,9 +162,10 @@ def _work(record_id: str, work: Work) -> dict[str, Any]:
     }
 
 
-def _with_payload(view: models.Response, work: Work) -> str:
+def _with_payload(view: models.Response, work: Work, **more: str | None) -> str:
     assert isinstance(work.payload, str), "a long payload must be read in first"
-    return f'{view.model_dump_json()[:-1]},"payload":{work.payload}}}'
+    rest = "".join(f',"{name}":{json.dumps(value)}' for name, value in more.items())
+    return f'{view.model_dump_json()[:-1]},"payload":{work.payload}{rest}}}'
 
 
 def _lease_until(record: Job) -> str:

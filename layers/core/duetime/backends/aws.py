@@ -38,6 +38,7 @@ def client(service: str, session: boto3.Session | None = None, *, waits_s: int =
         max_pool_connections=2 * CALLS_AT_ONCE,
         parameter_validation=False,
         tcp_keepalive=True,
+        signature_version="s3v4" if service == "s3" else None,  # or presigned URLs would use the retired version 2
     )
     made = (session or boto3.Session()).client(service, config=config, **options)  # type: ignore[call-overload]
     made.meta.events.register_first("before-send", _check_deadline)

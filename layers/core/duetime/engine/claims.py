@@ -19,7 +19,7 @@ from duetime.errors import InvalidRequest, Unavailable
 
 HOLD = SECOND  # how early a message can show, and so how long a claim that has nothing else to give waits for it
 ROOM_BYTES = 2_000_000  # in one response
-LEASE_BYTES = 3_000  # the most that a lease takes, apart from its payload
+LEASE_BYTES = 5_000  # the most that a lease takes, apart from its payload
 CLEARING_S = 5  # how long a lease call may spend past its wait, on messages that turn out to be stale
 
 logger = logging.getLogger(__name__)

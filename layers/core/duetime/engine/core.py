@@ -8,7 +8,7 @@ from duetime.engine.dispatch import Dispatcher
 from duetime.engine.gate import Gate
 from duetime.engine.jobs import Jobs
 from duetime.engine.listing import Lists
-from duetime.engine.ports import Queues, Table
+from duetime.engine.ports import Files, Queues, Table
 from duetime.engine.schedules import Schedules
 from duetime.engine.store import Store
 from duetime.engine.sweep import Sweep
@@ -18,9 +18,9 @@ class Engine:
     """Safe to share between threads. Any number of engines may work on one backend at once."""
 
     def __init__(
-        self, table: Table, queues: Queues, clock: Clock, *, shards: int, random: Random | None = None
+        self, table: Table, queues: Queues, files: Files, clock: Clock, *, shards: int, random: Random | None = None
     ) -> None:
-        self.store = store = Store(table, queues, clock, random or SystemRandom(), shards)
+        self.store = store = Store(table, queues, files, clock, random or SystemRandom(), shards)
         gate = Gate(store)
         store.on_runs_ended = gate.ended
         self.clock = clock

@@ -7,6 +7,8 @@ from base64 import b32encode
 from random import Random
 
 NAME = r"[A-Za-z0-9_-]{1,48}"
+TOKEN = r"[a-z2-7]{26}"
+PAYLOAD_ID = re.compile(rf"{NAME}\.{TOKEN}")
 JOB_ID = re.compile(rf"{NAME}\.[A-Za-z0-9_.-]{{1,128}}")
 SCHEDULE_ID = re.compile(rf"{NAME}\.{NAME}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from duetime.engine import ids, transitions
+from duetime.engine import batches, ids, transitions, uploads
 from duetime.engine.records import Job
 from duetime.engine.store import Change, Decide, Store, unwrap
 from duetime.engine.transitions import NewJob, Report, When
@@ -18,15 +18,9 @@ class Jobs:
 
     def create(self, queue: str, requests: Sequence[NewJob]) -> Results:
         store = self._store
-        store.queues.require(queue, create=bool(requests))
+        store.queues.require(queue, create=True)
         named = [(ids.job_id(queue, request.key, store.random), request) for request in requests]
-        results = store.update(
-            Job,
-            [(job_id, partial(transitions.create, job_id, request)) for job_id, request in named],
-            new={job_id for job_id, request in named if request.key is None},
-        )
-        store.resend(results)
-        return results
+        return batches.then(uploads.attach(store, named), self._create)
 
     def get(self, job_id: str) -> Job:
         return _found(job_id, self._store.get(Job, job_id))
@@ -51,6 +45,15 @@ class Jobs:
             return transitions.finish(job, report, now, self._store.random.random())
 
         results = self._store.update(Job, [_existing(job_id, partial(finish, report)) for job_id, report in reports])
+        self._store.resend(results)
+        return results
+
+    def _create(self, named: Sequence[tuple[str, NewJob]]) -> Results:
+        results = self._store.update(
+            Job,
+            [(job_id, partial(transitions.create, job_id, request)) for job_id, request in named],
+            new={job_id for job_id, request in named if request.key is None},
+        )
         self._store.resend(results)
         return results
 

@@ -84,8 +84,14 @@ def removal(part: str, now: int) -> Item:
     return Item(_key(part), "", ttl=now // SECOND)
 
 
-def check(owner: Job | Schedule, part: str, now: int) -> Timer:
-    return Timer(id=owner.id, kind="job" if isinstance(owner, Job) else "schedule", run_at=now + CHECK_EVERY, part=part)
+def first_check(owner: Job | Schedule, part: str, now: int) -> Timer:
+    return next_check(
+        Timer(id=owner.id, kind="job" if isinstance(owner, Job) else "schedule", run_at=now, part=part), now
+    )
+
+
+def next_check(timer: Timer, now: int) -> Timer:
+    return replace(timer, run_at=now + CHECK_EVERY)
 
 
 def size_of(text: str | Part) -> int:

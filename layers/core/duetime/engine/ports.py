@@ -1,4 +1,4 @@
-"""What the engine needs of a backend: a table and ready queues. Any call may raise `Unavailable`."""
+"""What the engine needs of a backend: a table, ready queues and files. Any call may raise `Unavailable`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,3 +105,22 @@ class Queues(Protocol):
 
     def depth(self, queue: str) -> int:
         """Roughly how many messages could be received now."""
+
+
+class FileInfo(NamedTuple):
+    size: int
+    checksum: str  # the same for the same content
+
+
+class Files(Protocol):
+    """Where payloads too large for the table are kept."""
+
+    def url(self, method: Literal["GET", "PUT"], name: str) -> str:
+        """Where a caller with no credentials can read or write the file, for the next hour."""
+
+    def describe(self, names: Sequence[str]) -> list[FileInfo | None]: ...
+
+    def copy(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Copies each first name to the second, durably."""
+
+    def delete(self, names: Sequence[str]) -> None: ...

@@ -42,6 +42,7 @@ class Work:
     """What to run, and how hard to try."""
 
     payload: str | Part = "null"  # compact JSON
+    file: str | None = None  # holds the payload instead, if that is too large for the table
     task: str | None = None
     max_attempts: int = 10
     timeout_ms: int = HOUR

@@ -15,7 +15,7 @@ from duetime.engine.clock import MINUTE, Clock, minute_of
 from duetime.engine.hints import Hint, Hints
 from duetime.engine.items import R
 from duetime.engine.parts import Owner
-from duetime.engine.ports import Item, Queues, Swap, Table, Timed
+from duetime.engine.ports import Files, Item, Queues, Swap, Table, Timed
 from duetime.engine.records import Job, Record, Schedule, Settings
 from duetime.engine.timers import Timer
 from duetime.errors import DuetimeError, Unavailable
@@ -47,9 +47,10 @@ def unwrap(result: T | DuetimeError) -> T:
 
 
 class Store:
-    def __init__(self, table: Table, queues: Queues, clock: Clock, random: Random, shards: int) -> None:
+    def __init__(self, table: Table, queues: Queues, files: Files, clock: Clock, random: Random, shards: int) -> None:
         self.table = table
         self.queues = queues
+        self.files = files
         self.hints = Hints(queues)
         self.clock = clock
         self.random = random
@@ -181,7 +182,7 @@ class Store:
         if not isinstance(record, Job | Schedule):
             return record, []
         owner, texts = parts.split(record, self.random)
-        checks = [timers.encode(parts.check(owner, part, now), now, shards) for part in texts]
+        checks = [timers.encode(parts.first_check(owner, part, now), now, shards) for part in texts]
         return owner, checks + [parts.item(part, text) for part, text in texts.items()]
 
     def _follow_up(self, changes: Sequence[Change[R]]) -> None:

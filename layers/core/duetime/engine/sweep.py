@@ -14,7 +14,8 @@ from duetime.engine.ports import Item
 from duetime.engine.records import Job, Schedule
 from duetime.engine.store import Change, Store, unwrap
 from duetime.engine.timers import Timer
-from duetime.errors import DuetimeError
+from duetime.engine.uploads import PAYLOADS
+from duetime.errors import DuetimeError, Unavailable
 
 FIRST_GAP = 2 * MINUTE
 LONGEST_GAP = DAY
@@ -77,15 +78,22 @@ class Sweep:
         schedules, unreadable_schedules = self._read(Schedule, [timer for timer in due if timer.kind == "schedule"])
         unreadable = unreadable_jobs + unreadable_schedules
         now, shards = self._store.clock.now(), self._store.settings().shards
-        writes = self._postponed(unreadable)
+        writes, files = self._postponed(unreadable), {}
         for timer in due:
             owner = jobs.get(timer.id) if timer.kind == "job" else schedules.get(timer.id)
             if not timer.part or timer in unreadable:
                 continue
-            if owner and timer.part in parts.named_by(owner):
-                writes.append(timers.encode(parts.check(owner, timer.part, now), now, shards))
+            if owner and timer.part in (*parts.named_by(owner), owner.work.file):
+                writes.append(timers.encode(parts.next_check(timer, now), now, shards))
+            elif timer.in_file:
+                files[PAYLOADS + timer.part] = timer
             else:
                 writes.append(parts.removal(timer.part, now))
+        try:
+            if files:
+                self._store.files.delete(list(files))
+        except Unavailable:  # which is no reason to hold up the sweep of jobs
+            writes += self._postponed(list(files.values()))
         self._put(writes)
 
     def _read(self, kind: type[parts.Owner], due: Sequence[Timer]) -> tuple[dict[str, parts.Owner], list[Timer]]:
@@ -101,7 +109,7 @@ class Sweep:
         return records, unreadable
 
     def _postponed(self, due: Sequence[Timer]) -> list[Item]:
-        """Keeps the timers of records that cannot be read, for when they have been mended."""
+        """Keeps timers that cannot be dealt with now, for when the fault has been mended."""
         now, shards = self._store.clock.now(), self._store.settings().shards
         return [timers.encode(replace(timer, marked=True), now, shards, at=now + 10 * MINUTE) for timer in due]
 

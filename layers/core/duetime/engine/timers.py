@@ -20,6 +20,7 @@ class Timer:
     marked: bool = False  # dispatchers leave it: its writer sends the message, if one is needed
     checks: int = 0  # how often the sweep has found the job due and not started
     part: str | None = None  # set if this only asks the sweep whether the record still needs that part
+    in_file: bool = False  # the part is a file and not an item
 
 
 def last_near(now: int) -> int:

@@ -31,6 +31,7 @@ class When:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NewJob:
     work: Work
+    upload: str | None = None  # the id of a payload to copy for this job
     when: When = When()
     expires_at: int | None = None
     key: str | None = None

@@ -1,6 +1,7 @@
-from duetime.api import batches, paging, requests, views
+from duetime.api import models, paging, requests, views
 from duetime.api.validation import require_queue
 from duetime.api.views import Reply
+from duetime.engine import batches, ids, uploads
 from duetime.engine.core import Engine
 from duetime.engine.listing import JobFilter
 from duetime.engine.records import Job
@@ -22,12 +23,15 @@ def create_job_in_any_queue(engine: Engine, body: requests.CreateJobInQueue) -> 
 
 def create_jobs(engine: Engine, queue: str, body: requests.CreateJobs) -> Reply:
     """Create up to 500 jobs."""
-    results = batches.run(
-        body.jobs,
-        lambda entry: _new_job(engine, queue, requests.CreateJob.parse(entry)),
-        lambda new_jobs: engine.jobs.create(queue, new_jobs),
-    )
+    new_jobs = batches.each(lambda entry: _new_job(engine, queue, requests.CreateJob.parse(entry)), body.jobs)
+    results = batches.then(new_jobs, lambda valid: engine.jobs.create(queue, valid))
     return Reply(views.job_results(results, engine.clock.now()))
+
+
+def begin_upload(engine: Engine, queue: str) -> Reply:
+    """Get a place to upload a payload of up to 100 MB."""
+    payload_id, upload_url = uploads.begin(engine.store, queue)
+    return Reply(models.Upload(payload_id=payload_id, upload_url=upload_url).model_dump_json(), 201)
 
 
 def get_job(engine: Engine, job_id: str) -> Reply:
@@ -66,9 +70,11 @@ def list_jobs(engine: Engine, queue: str, query: requests.ListJobs) -> Reply:
 
 
 def job_reply(engine: Engine, job: Job, status: int = 200) -> Reply:
-    return Reply(views.job(engine.store.whole(job), engine.clock.now()), status)
+    payload_url = uploads.download_url(engine.store, job.work.file)
+    return Reply(views.job(engine.store.whole(job), payload_url, engine.clock.now()), status)
 
 
 def _new_job(engine: Engine, queue: str, body: requests.CreateJob) -> NewJob:
     require_queue("queue", body.queue or queue, queue)
+    require_queue("payload_id", ids.queue_of(body.payload_id or queue), queue)
     return body.new_job(engine.clock.now())

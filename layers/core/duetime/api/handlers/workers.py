@@ -1,23 +1,24 @@
-from duetime.api import batches, requests, views
+from duetime.api import requests, views
 from duetime.api.handlers.jobs import job_reply
 from duetime.api.validation import require_queue
 from duetime.api.views import Reply
-from duetime.engine import ids
+from duetime.engine import batches, ids, uploads
 from duetime.engine.core import Engine
 from duetime.engine.ports import Message
+from duetime.engine.records import Job
 from duetime.engine.store import unwrap
 from duetime.engine.transitions import Report
 
 
 def lease_jobs(engine: Engine, queue: str, body: requests.LeaseJobs) -> Reply:
     """Wait for due jobs, and lease them."""
-    return Reply(views.leases(engine.claims.lease(queue, body.max_jobs, body.wait_s, body.worker)))
+    return _leases(engine, engine.claims.lease(queue, body.max_jobs, body.wait_s, body.worker))
 
 
 def claim_jobs(engine: Engine, queue: str, body: requests.ClaimJobs) -> Reply:
     """Lease the jobs behind messages received from SQS."""
     messages = [Message(message.body, message.receipt) for message in body.messages]
-    return Reply(views.leases(engine.claims.claim(queue, messages, body.worker)))
+    return _leases(engine, engine.claims.claim(queue, messages, body.worker))
 
 
 def heartbeat_job(engine: Engine, job_id: str, body: requests.Heartbeat) -> Reply:
@@ -42,7 +43,7 @@ def heartbeat_jobs(engine: Engine, queue: str, body: requests.Heartbeats) -> Rep
         entry = requests.HeartbeatEntry.parse(value)
         return _in_queue(entry.job_id, queue), entry.attempt
 
-    results = batches.run(body.jobs, parse, engine.jobs.heartbeat)
+    results = batches.then(batches.each(parse, body.jobs), engine.jobs.heartbeat)
     return Reply(views.results(results, lambda change: views.renewal(change.after)))
 
 
@@ -53,7 +54,13 @@ def complete_jobs(engine: Engine, queue: str, body: requests.Completions) -> Rep
         entry = requests.CompleteEntry.parse(value)
         return _in_queue(entry.job_id, queue), entry.report()
 
-    return Reply(views.job_results(batches.run(body.jobs, parse, engine.jobs.report), engine.clock.now()))
+    results = batches.then(batches.each(parse, body.jobs), engine.jobs.report)
+    return Reply(views.job_results(results, engine.clock.now()))
+
+
+def _leases(engine: Engine, jobs: list[Job]) -> Reply:
+    leases = (views.lease(job, uploads.download_url(engine.store, job.work.file)) for job in jobs)
+    return Reply(f"[{','.join(leases)}]")
 
 
 def _report(engine: Engine, job_id: str, report: Report) -> Reply:
