@@ -60,3 +60,29 @@ class Unavailable(DuetimeError):
 
     code = "unavailable"
     status = 503
+
+
+class Throttled(Unavailable):
+    """The gateway turned the request away, for now. It took no effect."""
+
+    code = "throttled"
+    status = 429
+
+
+class Unreachable(Unavailable):
+    """No connection could be made, so the request took no effect. Raised by the client."""
+
+    code = "unreachable"
+
+
+class NoCredentials(Forbidden):
+    """There are no AWS credentials to sign with. Raised by the client."""
+
+    code = "no_credentials"
+
+
+class Misconfigured(DuetimeError):
+    """The URL is missing or is not a Duetime API's, or another setting is wrong. Raised by the client."""
+
+    code = "misconfigured"
+    status = 400

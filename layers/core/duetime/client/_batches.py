@@ -1,0 +1,83 @@
+"""Batches of any length, split to fit the API, with a result for each entry."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from duetime.client import _json, _reading
+from duetime.client._api import Api
+from duetime.client._reading import R
+from duetime.client._steps import Repeatable, Steps, always
+from duetime.errors import DuetimeError
+
+MAX_ENTRIES = 500
+MAX_BYTES = 2_000_000  # leaves room, within 2 MiB, for what goes round the entries
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    body: bytes
+    repeatable: Repeatable = always
+
+
+def send(api: Api, path: str, kind: type[R], entries: Sequence[Entry | DuetimeError]) -> Steps[list[R | DuetimeError]]:
+    """Raises only if no request was answered. After that, an error would hide which entries took effect."""
+    batch = _Batch(api, path, kind, entries)
+    try:
+        for part in _split(entries):
+            yield from batch.send(part)
+    except DuetimeError as error:
+        if not batch.answered:
+            raise
+        return [batch.results.get(index, error) for index in range(len(entries))]
+    return [batch.results[index] for index in range(len(entries))]
+
+
+class _Batch(Generic[R]):
+    def __init__(self, api: Api, path: str, kind: type[R], entries: Sequence[Entry | DuetimeError]) -> None:
+        self._api, self._path, self._kind = api, path, kind
+        self.answered = False
+        self.results: dict[int, R | DuetimeError] = {
+            index: entry for index, entry in enumerate(entries) if isinstance(entry, DuetimeError)
+        }
+
+    def send(self, pending: dict[int, Entry]) -> Steps[None]:
+        """Sends one part, and then again those of its entries that failed and can be repeated."""
+        tries = self._api.tries()
+        while True:
+            body = b'{"jobs":[%b]}' % b",".join(entry.body for entry in pending.values())
+            failure = None
+            try:
+                outcomes = yield from self._api.call_once("POST", self._path, self._read, body, tries=tries)
+                self.answered = True
+            except DuetimeError as error:
+                failure, outcomes = error, [error] * len(pending)
+            self.results.update(zip(pending, outcomes, strict=True))
+            pending = {
+                index: entry
+                for index, entry in pending.items()
+                if isinstance(outcome := self.results[index], DuetimeError) and tries.allow(outcome, entry.repeatable)
+            }
+            if not pending:
+                if failure:
+                    raise failure
+                return
+            yield tries.pause()
+
+    def _read(self, text: str) -> list[R | DuetimeError]:
+        return [_reading.one_or_error(self._kind, entry) for entry in _json.elements(_json.members(text)["results"])]
+
+
+def _split(entries: Sequence[Entry | DuetimeError]) -> Iterator[dict[int, Entry]]:
+    part: dict[int, Entry] = {}
+    size = 0
+    for index, entry in enumerate(entries):
+        if isinstance(entry, DuetimeError):
+            continue
+        if part and (len(part) == MAX_ENTRIES or size + len(entry.body) > MAX_BYTES):
+            yield part
+            part, size = {}, 0
+        part[index] = entry
+        size += len(entry.body)
+    if part:
+        yield part

@@ -1,0 +1,157 @@
+import time
+import uuid
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from duetime.client import _batches, _json, _payloads, _reading
+from duetime.client._api import Api
+from duetime.client._batches import Entry
+from duetime.client._inputs import Duration, NewJob, OnConflict, job_path, queue_path, seconds, timestamp, wire
+from duetime.client._paging import Pages
+from duetime.client._results import Job, JobSummary
+from duetime.client._steps import Repeatable, Steps, always, never
+from duetime.errors import DuetimeError, InvalidRequest
+
+REPLACE_MARGIN_S = 120  # for the repeat to arrive, and for clocks that differ
+
+_job = _reading.one(Job)
+
+
+def create_job(
+    api: Api,
+    queue: str,
+    payload: Any = None,
+    *,
+    task: str | None = None,
+    run_at: datetime | None = None,
+    delay: Duration | None = None,
+    key: str | None = None,
+    on_conflict: OnConflict | None = None,
+    expires_at: datetime | None = None,
+    max_attempts: int | None = None,
+    timeout: Duration | None = None,
+    lease: Duration | None = None,
+    backoff_base: Duration | None = None,
+    backoff_max: Duration | None = None,
+) -> Steps[Job]:
+    """Create a job, due at `run_at`, after `delay`, or now. A payload over 64 KB is uploaded first.
+
+    The same `key` again gives the same job, or `Conflict` if the request differs; with `on_conflict="replace"` the job
+    takes the new values. Without a key the client makes one up, so that its own retries never make two jobs.
+    """
+    path = f"{queue_path(queue)}/jobs"
+    job = NewJob(
+        payload,
+        task=task,
+        run_at=run_at,
+        delay=delay,
+        key=key,
+        on_conflict=on_conflict,
+        expires_at=expires_at,
+        max_attempts=max_attempts,
+        timeout=timeout,
+        lease=lease,
+        backoff_base=backoff_base,
+        backoff_max=backoff_max,
+    )
+    entry = yield from _entry(api, queue, job)
+    return (yield from api.call("POST", path, _job, entry.body, repeatable=entry.repeatable))
+
+
+def create_jobs(api: Api, queue: str, jobs: Iterable[NewJob]) -> Steps[list[JobSummary | DuetimeError]]:
+    """Create any number of jobs. Each result, in order, is the job or the error that kept it from being made."""
+    path = f"{queue_path(queue)}/jobs/batch"
+    jobs = list(jobs)
+    if strays := [job for job in jobs if not isinstance(job, NewJob)]:
+        raise InvalidRequest(f"jobs: holds a {type(strays[0]).__name__}. Write each entry as NewJob(payload, ...).")
+    last_replacement = {job.key: index for index, job in enumerate(jobs) if _replaces(job)}
+    entries: list[Entry | DuetimeError] = []
+    for index, job in enumerate(jobs):
+        try:
+            entry = yield from _entry(api, queue, job)
+        except InvalidRequest as error:
+            entries.append(error)
+        else:
+            # Sent again by itself, a replacement would undo a later one.
+            superseded = _replaces(job) and last_replacement[job.key] != index
+            entries.append(Entry(entry.body, never) if superseded else entry)
+    return (yield from _batches.send(api, path, JobSummary, entries))
+
+
+def get_job(api: Api, job_id: str) -> Steps[Job]:
+    """Read a job."""
+    return api.call("GET", job_path(job_id), _job)
+
+
+def move_job(api: Api, job_id: str, *, run_at: datetime | None = None, delay: Duration | None = None) -> Steps[Job]:
+    """Give a waiting job another time. Raises `Conflict` if it is running or has finished."""
+    return api.call("PATCH", job_path(job_id), _job, _json.body(wire({"run_at": run_at, "delay": delay})))
+
+
+def cancel_job(api: Api, job_id: str) -> Steps[Job]:
+    """Cancel a job. If it is running, its worker is asked to stop, and the result has `cancel_requested`."""
+    return api.call("POST", f"{job_path(job_id)}/cancel", _job)
+
+
+def delete_job(api: Api, job_id: str) -> Steps[Job]:
+    """Cancel a job, but raise `Conflict` if it is running."""
+    return api.call("DELETE", job_path(job_id), _job)
+
+
+def retry_job(api: Api, job_id: str) -> Steps[Job]:
+    """Run a dead, cancelled or skipped job again, now, with a fresh retry budget."""
+    before = yield from get_job(api, job_id)
+    tries = api.tries()
+
+    def retry_unless_done() -> Steps[Job]:
+        # A blind repeat would be refused, or would run the job yet again if it has died since.
+        if tries.in_doubt and before.finished_at:
+            job = yield from api.call_once("GET", job_path(job_id), _job, None, tries=tries)
+            if (job.finished_at, job.attempt) != (before.finished_at, before.attempt):
+                return job
+        return (yield from api.call_once("POST", f"{job_path(job_id)}/retry", _job, None, tries=tries))
+
+    return (yield from tries.run(retry_unless_done))
+
+
+def list_jobs(
+    api: Api,
+    queue: str,
+    *,
+    status: str | None = None,
+    key: str | None = None,
+    start: datetime | None = None,
+    end: datetime | None = None,
+    limit: int | None = None,
+) -> Pages[JobSummary]:
+    """A queue's jobs, oldest first. `start` (inclusive) and `end` (exclusive) bound `scheduled_for`."""
+    filters = {
+        "status": status,
+        "idempotency_key": key,
+        "from": None if start is None else timestamp("start", start),
+        "to": None if end is None else timestamp("end", end),
+    }
+    return Pages(api, f"{queue_path(queue)}/jobs", JobSummary, limit, filters)
+
+
+def key_or_new(key: str | None) -> str:
+    return str(uuid.uuid4()) if key is None else key
+
+
+def _entry(api: Api, queue: str, job: NewJob) -> Steps[Entry]:
+    fields = wire({**vars(job), "payload": None, "key": key_or_new(job.key)})
+    if job.key is None and job.on_conflict == "replace":
+        raise InvalidRequest('on_conflict: "replace" finds the job to replace by its key. Give a key.')
+    payload = yield from _payloads.attach(api, queue, job.payload)
+    return Entry(_json.body(fields, **payload), _until_due(job) if _replaces(job) else always)
+
+
+def _replaces(job: NewJob) -> bool:
+    return job.on_conflict == "replace" and isinstance(job.key, str)
+
+
+def _until_due(job: NewJob) -> Repeatable:
+    """A replacement starts a finished job anew, so it is safe to repeat only while the job cannot have run."""
+    due = job.run_at.timestamp() if job.run_at else time.time() + seconds("delay", job.delay or 0)
+    return lambda _: time.time() + REPLACE_MARGIN_S < due

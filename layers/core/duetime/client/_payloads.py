@@ -1,0 +1,67 @@
+"""Payloads, which travel in the request when small and through a presigned URL when large."""
+
+from typing import Any
+
+from duetime.client import _json, _reading
+from duetime.client._api import Api, exchange
+from duetime.client._inputs import queue_path
+from duetime.client._results import Job, Lease, Upload
+from duetime.client._steps import Send, Steps
+from duetime.errors import InvalidRequest, Unavailable
+
+MAX_INLINE_BYTES = 65_536
+MAX_BYTES = 100 * 1024 * 1024
+
+
+def attach(api: Api, queue: str, payload: object) -> Steps[dict[str, bytes]]:
+    """The field that gives a new job this payload."""
+    data = _json.encode("payload", payload)
+    if len(data) <= MAX_INLINE_BYTES:
+        return {"payload": data}
+    if len(data) > MAX_BYTES:
+        raise InvalidRequest(
+            f"payload: is {len(data):,} bytes, and the limit is {MAX_BYTES:,}. Store it yourself, and send a link.",
+            code="payload_too_large",
+        )
+    upload = yield from api.call("POST", f"{queue_path(queue)}/payloads", _reading.one(Upload))
+    yield from api.tries().run(lambda: _transfer(api, "PUT", upload.upload_url, data))
+    return {"payload_id": _json.dumps(upload.payload_id)}
+
+
+def load_payload(api: Api, job: Job | Lease, /) -> Steps[Any]:
+    """The payload of a job or a lease, downloaded if it is a large one."""
+    if job.payload_url is None:
+        return job.payload
+    return (yield from _download(api, job.job_id, job.payload_url))[1]
+
+
+def load_payload_json(api: Api, job: Job | Lease, /) -> Steps[str]:
+    """The same as `load_payload`, but as JSON text, with every digit that it was sent with."""
+    if job.payload_url is None:
+        return _json.members(job.raw)["payload"] if job.raw else _json.encode("payload", job.payload).decode()
+    return (yield from _download(api, job.job_id, job.payload_url))[0]
+
+
+def _download(api: Api, job_id: str, url: str) -> Steps[tuple[str, Any]]:
+    data = yield from api.tries().run(lambda: _transfer(api, "GET", url, None))
+    try:
+        text = data.decode("utf-8-sig")
+        return text, _json.loads(text)
+    except ValueError as error:  # the server never reads an upload, so nothing has checked it yet
+        raise InvalidRequest(
+            f"The payload uploaded for job {job_id} is not JSON in UTF-8 ({error}). Create the job again.",
+            code="invalid_json",
+        ) from None
+
+
+def _transfer(api: Api, method: str, url: str, data: bytes | None) -> Steps[bytes]:
+    """Unsigned: the URL is the permission. For the same reason, no message shows more of it than the host."""
+    request = api.request(method, url, data)
+    store = f"the payload store at {request.url.host}"
+    response = yield from exchange(Send(request), store)
+    if response.is_success:
+        return response.content
+    # S3 answers 400 to an upload that stalled.
+    kind = Unavailable if b"<Code>RequestTimeout<" in response.content else _reading.kind_of(response.status_code)
+    fix = "Try again." if data or issubclass(kind, Unavailable) else "Its URL may have expired: read the job again."
+    raise kind(f"A {method} to {store} got {response.status_code} {response.reason_phrase}. {fix}")

@@ -1,0 +1,161 @@
+"""What the API answers with, under the API's own names. Times are aware, and `_s` means seconds.
+
+Statuses, reasons and outcomes are plain strings, since a newer server may have more of them.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    raw: str = field(default="", repr=False, compare=False)
+    """The JSON that the server sent, with every digit, and any fields that this client does not know."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backoff:
+    base_s: float
+    max_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    attempt: int
+    started_at: datetime
+    ended_at: datetime | None
+    worker: str | None
+    outcome: str | None
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Work(Result):
+    queue: str
+    task: str | None
+    max_attempts: int
+    timeout_s: float
+    lease_s: float
+    backoff: Backoff
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSummary(_Work):
+    """A job as lists and batches give it: without its payload."""
+
+    job_id: str
+    status: str
+    reason: str | None
+    run_at: datetime
+    scheduled_for: datetime
+    created_at: datetime
+    finished_at: datetime | None
+    expires_at: datetime | None
+    idempotency_key: str | None
+    on_conflict: str
+    schedule_id: str | None
+    missed_count: int | None
+    attempt: int
+    failures: int
+    cancel_requested: bool
+    last_error: str | None
+    attempts: tuple[Attempt, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(JobSummary):
+    """A job. A large payload is behind `payload_url`; `load_payload` gives either kind."""
+
+    payload: Any
+    payload_url: str | None = field(repr=False)  # whoever has it can read the payload, so it stays out of logs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lease(Result):
+    """One attempt at a job, held until `lease_until`."""
+
+    job_id: str
+    attempt: int
+    lease_until: datetime
+    task: str | None
+    schedule_id: str | None
+    run_at: datetime
+    scheduled_for: datetime
+    lease_s: float
+    timeout_s: float
+    idempotency_key: str
+    payload: Any
+    payload_url: str | None = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Renewal(Result):
+    """The answer to a heartbeat."""
+
+    job_id: str
+    lease_until: datetime
+    cancel_requested: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastRun:
+    job_id: str
+    scheduled_for: datetime
+    status: str
+    reason: str | None
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleSummary(_Work):
+    """A schedule as lists give it: without its payload."""
+
+    schedule_id: str
+    name: str
+    cron: str | None
+    every_s: int | None
+    time_zone: str
+    spread_s: int
+    grace_s: float
+    on_missed: str
+    on_overlap: str
+    start_at: datetime | None
+    end_at: datetime | None
+    paused: bool
+    next_run_at: datetime | None
+    last_run: LastRun | None
+    last_success_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule(ScheduleSummary):
+    payload: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queue(Result):
+    name: str
+    paused: bool
+    rate_per_s: float | None
+    sqs_url: str | None
+    backlog: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Health(Result):
+    status: str
+    now: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload(Result):
+    payload_id: str
+    upload_url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Firings(Result):
+    next: tuple[datetime, ...]

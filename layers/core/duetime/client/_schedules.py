@@ -1,0 +1,104 @@
+import uuid
+from datetime import datetime
+from difflib import get_close_matches
+from typing import Any, Unpack
+
+from duetime.client import _json, _reading
+from duetime.client._api import Api
+from duetime.client._inputs import ScheduleOptions, checked_name, queue_path, schedule_path, wire
+from duetime.client._jobs import key_or_new
+from duetime.client._paging import Pages
+from duetime.client._results import Firings, Job, JobSummary, Schedule, ScheduleSummary
+from duetime.client._steps import Steps
+from duetime.errors import Conflict, NotFound
+
+_schedule = _reading.one(Schedule)
+
+
+def put_schedule(
+    api: Api, queue: str, name: str, payload: Any = None, **options: Unpack[ScheduleOptions]
+) -> Steps[Schedule]:
+    """Create the schedule `queue.name`, or redefine it. Options left out go back to their defaults, except `paused`."""
+    path = schedule_path(f"{checked_name('queue', queue)}.{checked_name('name', name)}")
+    return api.call("PUT", path, _schedule, _definition(payload, options))
+
+
+def create_schedule(
+    api: Api, queue: str, payload: Any = None, *, name: str | None = None, **options: Unpack[ScheduleOptions]
+) -> Steps[Schedule]:
+    """Create a schedule. Raises `Conflict` if the name is taken; without a name, the client makes one up."""
+    if name is None:
+        return (yield from put_schedule(api, queue, uuid.uuid4().hex, payload, **options))
+    tries = api.tries()
+    body = _definition(payload, options, queue=queue, name=name)
+    try:
+        return (yield from api.call("POST", "/schedules", _schedule, body, tries=tries))
+    except Conflict as error:
+        if not tries.in_doubt:
+            raise
+        raise Conflict(
+            f"name: schedule {queue}.{name} exists, perhaps from an earlier try of this call, whose answer was lost. "
+            "Read it to see, or use put_schedule, which is safe to repeat.",
+            code=error.code,
+        ) from None
+
+
+def get_schedule(api: Api, schedule_id: str) -> Steps[Schedule]:
+    """Read a schedule. Its id is its queue, a dot, and its name."""
+    return api.call("GET", schedule_path(schedule_id), _schedule)
+
+
+def delete_schedule(api: Api, schedule_id: str) -> Steps[None]:
+    """Delete a schedule. A run that has started goes on."""
+    tries = api.tries()
+    try:
+        yield from api.call("DELETE", schedule_path(schedule_id), _schedule, tries=tries)
+    except NotFound:
+        if not tries.in_doubt:  # else the try whose answer was lost deleted it
+            raise
+
+
+def pause_schedule(api: Api, schedule_id: str) -> Steps[Schedule]:
+    """Pause a schedule."""
+    return api.call("POST", f"{schedule_path(schedule_id)}/pause", _schedule)
+
+
+def resume_schedule(api: Api, schedule_id: str) -> Steps[Schedule]:
+    """Resume a schedule, without catching up."""
+    return api.call("POST", f"{schedule_path(schedule_id)}/resume", _schedule)
+
+
+def trigger_schedule(
+    api: Api, schedule_id: str, *, key: str | None = None, scheduled_for: datetime | None = None
+) -> Steps[Job]:
+    """Add an extra run, due now, even if the schedule is paused. The same `key` again gives the same run."""
+    body = _json.body(wire({"key": key_or_new(key), "scheduled_for": scheduled_for}))
+    return api.call("POST", f"{schedule_path(schedule_id)}/trigger", _reading.one(Job), body)
+
+
+def list_schedules(api: Api, queue: str | None = None, *, limit: int | None = None) -> Pages[ScheduleSummary]:
+    """The schedules of one queue, or of all, by id."""
+    return Pages(api, "/schedules" if queue is None else f"{queue_path(queue)}/schedules", ScheduleSummary, limit)
+
+
+def list_runs(api: Api, schedule_id: str, *, limit: int | None = None) -> Pages[JobSummary]:
+    """A schedule's runs, newest first, with those that were skipped and those of the next few minutes."""
+    return Pages(api, f"{schedule_path(schedule_id)}/runs", JobSummary, limit)
+
+
+def preview_cron(
+    api: Api, cron: str, *, time_zone: str | None = None, after: datetime | None = None, count: int | None = None
+) -> Steps[list[datetime]]:
+    """The next times (5, or `count`, up to 100) at which an expression fires, strictly after `after` or now."""
+    body = _json.body(wire({"cron": cron, "time_zone": time_zone, "after": after, "count": count}))
+    return list((yield from api.call("POST", "/cron/preview", _reading.one(Firings), body)).next)
+
+
+def _definition(payload: object, options: ScheduleOptions, **identity: str) -> bytes:
+    known = ScheduleOptions.__annotations__
+    for name in options:
+        if name not in known:
+            nearest = get_close_matches(name, known, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The options are {', '.join(known)}."
+            raise TypeError(f"A schedule has no option {name!r}. {hint}")
+    return _json.body({**identity, **wire(options), "payload": payload})

@@ -1,0 +1,82 @@
+from collections.abc import Iterable
+
+from duetime.client import _batches, _json, _reading
+from duetime.client._api import Api
+from duetime.client._batches import Entry
+from duetime.client._inputs import Completion, Duration, job_path, queue_path, wire
+from duetime.client._results import Job, JobSummary, Lease, Renewal
+from duetime.client._steps import Steps
+from duetime.errors import DuetimeError, InvalidRequest, Unavailable
+
+MAX_ERROR_LENGTH = 16_384  # more than the server keeps, and far less than would get the report refused
+
+
+def lease(
+    api: Api, queue: str, *, max_jobs: int = 1, wait: Duration = 0, worker: str | None = None
+) -> Steps[list[Lease]]:
+    """Lease up to `max_jobs` due jobs (at most 100), waiting up to `wait` (at most 20 s) for the first."""
+    fields = wire({"max_jobs": max_jobs, "wait": wait, "worker": worker})
+    path, wait_s = f"{queue_path(queue)}/lease", max(0, fields.get("wait_s", 0))
+    return api.call("POST", path, _reading.many(Lease), _json.body(fields), repeatable=_was_answered, wait_s=wait_s)
+
+
+def claim(
+    api: Api, queue: str, messages: Iterable[tuple[str, str]], *, worker: str | None = None
+) -> Steps[list[Lease]]:
+    """Lease the jobs behind up to 100 SQS messages, each given as `(body, receipt_handle)`."""
+    fields = {"messages": [{"body": body, "receipt": receipt} for body, receipt in messages], "worker": worker}
+    path = f"{queue_path(queue)}/claim"
+    return api.call("POST", path, _reading.many(Lease), _json.body(fields), repeatable=_was_answered)
+
+
+def heartbeat(api: Api, job_id: str, attempt: int) -> Steps[Renewal]:
+    """Renew a lease. Raises `LeaseLost` if the attempt no longer holds the job."""
+    return api.call("POST", f"{job_path(job_id)}/heartbeat", _reading.one(Renewal), _json.body({"attempt": attempt}))
+
+
+def complete(
+    api: Api,
+    job_id: str,
+    attempt: int,
+    *,
+    ok: bool,
+    error: str | None = None,
+    retry: bool = True,
+    retry_after: Duration | None = None,
+) -> Steps[Job]:
+    """Report how an attempt ended. A failure is retried after the backoff or `retry_after`, unless `retry` is false."""
+    report = Completion(job_id, attempt, ok=ok, error=error, retry=retry, retry_after=retry_after)
+    body = _json.body({**_report_fields(report), "job_id": None})
+    return api.call("POST", f"{job_path(job_id)}/complete", _reading.one(Job), body)
+
+
+def release(api: Api, job_id: str, attempt: int, *, delay: Duration = 0) -> Steps[Job]:
+    """Give a job back, to be due again after `delay`, without counting a failure."""
+    body = _json.body(wire({"attempt": attempt, "delay": delay}))
+    return api.call("POST", f"{job_path(job_id)}/release", _reading.one(Job), body)
+
+
+def heartbeat_many(api: Api, queue: str, attempts: Iterable[tuple[str, int]]) -> Steps[list[Renewal | DuetimeError]]:
+    """Renew leases, each given as `(job_id, attempt)`. Each result, in order, is the renewal or the error."""
+    entries = [Entry(_json.body({"job_id": job_id, "attempt": attempt})) for job_id, attempt in attempts]
+    return _batches.send(api, f"{queue_path(queue)}/heartbeat", Renewal, entries)
+
+
+def complete_many(api: Api, queue: str, completions: Iterable[Completion]) -> Steps[list[JobSummary | DuetimeError]]:
+    """Report how attempts ended. Each result, in order, is the job or the error."""
+    entries: list[Entry | DuetimeError] = []
+    for completion in completions:
+        try:
+            entries.append(Entry(_json.body(_report_fields(completion))))
+        except InvalidRequest as error:
+            entries.append(error)
+    return _batches.send(api, f"{queue_path(queue)}/complete", JobSummary, entries)
+
+
+def _report_fields(report: Completion) -> dict[str, object]:
+    return wire({**vars(report), "error": None if report.error is None else str(report.error)[:MAX_ERROR_LENGTH]})
+
+
+def _was_answered(error: DuetimeError) -> bool:
+    """A lost answer may have held leases, which will lapse and count as failures. Each repeat could lose more."""
+    return error.code == Unavailable.code
