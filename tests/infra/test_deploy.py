@@ -5,6 +5,7 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
 from tests.support.deployment import QUEUES, linux_only
@@ -119,6 +120,18 @@ def test_the_roles_allow_the_batch_routes(deployment):
 
     assert [beat["cancel_requested"] for beat in beats] == [False] * 3
     assert [job["status"] for job in ends["results"]] == ["succeeded"] * 3
+
+
+def test_the_roles_allow_a_large_payload(deployment):
+    payload = b'"' + b"x" * 100_000 + b'"'
+    upload = deployment.call("POST", "/queues/other/payloads")
+    request = {"payload_id": upload["payload_id"]}
+    assert deployment.request("POST", "/queues/other/jobs", request).status_code == 400
+
+    httpx.put(upload["upload_url"], content=payload, verify=deployment.trust).raise_for_status()
+    deployment.call("POST", "/queues/other/jobs", request)
+    (lease,) = deployment.call("POST", "/queues/other/lease", {"wait_s": 10})
+    assert httpx.get(lease["payload_url"], verify=deployment.trust).content == payload
 
 
 def test_an_every_minute_schedule_runs(deployment, start_worker):

@@ -21,6 +21,7 @@ EXPECTED = """
 POST   /jobs                              produce
 POST   /queues/{queue}/jobs               produce
 POST   /queues/{queue}/jobs/batch         produce
+POST   /queues/{queue}/payloads           produce
 GET    /queues/{queue}/jobs                            read operate
 GET    /jobs/{job_id}                     produce      read operate
 PATCH  /jobs/{job_id}                     produce           operate

@@ -15,6 +15,7 @@ from tests.infra.templates import Synthesised, resolve
 pytestmark = pytest.mark.slow
 
 TABLE = "DuetimeStorageTableC04C3CEA"
+BUCKET = "DuetimeStorageBucket7CFDAA86"
 PREFIX = "duetime-d0ddd2838f80-"
 
 
@@ -50,13 +51,16 @@ def test_cdk_nag_finds_nothing(stack):
     assert [violation.rule_name for violation in report.violations] == []
 
 
-def test_only_two_cdk_nag_rules_are_suppressed_and_each_has_a_reason(stack):
+def test_only_these_cdk_nag_findings_are_suppressed_and_each_has_a_reason(stack):
     entries = [entry for construct in stack.node.find_all() for entry in construct.node.metadata]
     reasons = {rule: why for e in entries if e.type == "aws:cdk:acknowledged-rules" for rule, why in e.data.items()}
     nag = {rule.removeprefix("Annotation::"): why for rule, why in reasons.items() if "AwsSolutions" in rule}
 
     assert set(nag) == {
         "AwsSolutions-SQS3",
+        "AwsSolutions-S1",
+        f"AwsSolutions-IAM5[Resource::<{BUCKET}.Arn>/uploads/*]",
+        f"AwsSolutions-IAM5[Resource::<{BUCKET}.Arn>/payloads/*]",
         f"AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{PREFIX}*]",
     }
     assert all(nag.values())
@@ -75,8 +79,8 @@ def test_cfn_lint_finds_only_the_batch_actions_that_are_there_for_ministack(temp
     }
 
 
-def test_the_table_and_the_queues_keep_their_logical_ids_and_names():
-    """Never update these values: a change would replace the table or the queues of every deployed stack."""
+def test_the_stores_keep_their_logical_ids_and_names():
+    """Never update these values: a change would replace the table, bucket or queues of every deployed stack."""
     pinned = {
         "AB": "DuetimeStorageQueueABBA5787BC",
         "Default": "DuetimeStorageQueueDefault6F7436D1",
@@ -87,6 +91,7 @@ def test_the_table_and_the_queues_keep_their_logical_ids_and_names():
     for queues in ("a-b,a_b,ab,AB,Default", "new,Default,AB,ab,a_b,a-b"):
         template = Synthesised(repo_stack(queues=queues))
         assert list(template.resources("AWS::DynamoDB::Table")) == [TABLE]
+        assert list(template.resources("AWS::S3::Bucket")) == [BUCKET]
         assert queue_ids(template).items() >= {PREFIX + name: id for name, id in pinned.items()}.items()
 
 
@@ -116,6 +121,16 @@ def test_the_table_is_retained_and_recoverable(template):
     ] * 2
 
 
+def test_the_bucket_is_retained_and_private_and_only_uploads_expire(template):
+    bucket = template.resources("AWS::S3::Bucket")[BUCKET]
+
+    assert (bucket["DeletionPolicy"], bucket["UpdateReplacePolicy"]) == ("Retain", "Retain")
+    assert list(bucket["Properties"]["PublicAccessBlockConfiguration"].values()) == [True] * 4
+    assert bucket["Properties"]["LifecycleConfiguration"]["Rules"] == [
+        {"Prefix": "uploads/", "ExpirationInDays": 7, "Status": "Enabled"}
+    ]
+
+
 def test_queues_keep_messages_for_as_long_as_sqs_can(template):
     assert list(template.properties("AWS::SQS::Queue").values()) == [
         {
@@ -130,6 +145,7 @@ def test_queues_keep_messages_for_as_long_as_sqs_can(template):
 
 def test_each_role_allows_only_the_calls_that_its_function_makes(template):
     table, queues = f"<{TABLE}.Arn>", f"arn:aws:sqs:us-east-1:123456789012:{PREFIX}*"
+    bucket = f"<{BUCKET}.Arn>"
     items = "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem dynamodb:BatchWriteItem"
     messages = "sqs:GetQueueUrl sqs:SendMessage sqs:SendMessageBatch sqs:DeleteMessage sqs:DeleteMessageBatch"
     visibility = "sqs:ChangeMessageVisibility sqs:ChangeMessageVisibilityBatch"
@@ -139,9 +155,20 @@ def test_each_role_allows_only_the_calls_that_its_function_makes(template):
             f"{table}/index/by_time": "dynamodb:Query",
             f"{table}/index/by_kind": "dynamodb:Query",
             queues: f"{messages} sqs:GetQueueAttributes",
+            bucket: "s3:ListBucket",
+            f"{bucket}/uploads/*": "s3:GetObject s3:PutObject",
+            f"{bucket}/payloads/*": "s3:GetObject s3:PutObject",
         },
-        "worker_api": {table: items, queues: f"{messages} sqs:ReceiveMessage {visibility}"},
-        "dispatcher": {table: f"{items} dynamodb:Query", queues: f"{messages} sqs:GetQueueAttributes"},
+        "worker_api": {
+            table: items,
+            queues: f"{messages} sqs:ReceiveMessage {visibility}",
+            f"{bucket}/payloads/*": "s3:GetObject",
+        },
+        "dispatcher": {
+            table: f"{items} dynamodb:Query",
+            queues: f"{messages} sqs:GetQueueAttributes",
+            f"{bucket}/payloads/*": "s3:DeleteObject",
+        },
         "fanout": {
             table: "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem",
             f"<{functions(template)['dispatcher']['Id']}.Arn>": "lambda:InvokeFunction",
@@ -221,7 +248,7 @@ def test_the_longest_list_of_queues_fits_the_environment():
     names = [f"{n:048}" for n in range(MAX_QUEUE_LIST // 49)]
     names.append("q" * (MAX_QUEUE_LIST % 49))
     template = Synthesised(repo_stack(queues=names, shards=1024))
-    longest_names = {"DUETIME_TABLE": "t" * 255, "DUETIME_DISPATCHER": "d" * 64}
+    longest_names = {"DUETIME_TABLE": "t" * 255, "DUETIME_BUCKET": "b" * 63, "DUETIME_DISPATCHER": "d" * 64}
 
     assert len(json.dumps(functions(template)["fanout"]["Environment"]["Variables"] | longest_names)) <= 4096
 
@@ -251,7 +278,7 @@ def test_context_reaches_every_function(context):
         ({"queues": ["q" * 49]}, "but a name is"),
         ({"queues": [7]}, "7, but a name is"),
         ({"queues": ["a", "b", "a"]}, "'a' more than once"),
-        ({"queues": [f"{n:048}" for n in range(72)]}, "environment has room for 3500"),
+        ({"queues": [f"{n:048}" for n in range(72)]}, "environment has room for 3400"),
         ({"shards": 0}, "shards must be a whole number from 1 to 1024"),
         ({"shards": 1025}, "shards must be"),
         ({"shards": True}, "shards must be"),

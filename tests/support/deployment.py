@@ -55,7 +55,7 @@ class Deployment:
         self._endpoint = ministack.url
         self._authority = ministack.environment["AWS_CA_BUNDLE"]
         self._environment = os.environ | ministack.environment
-        self._trust = ssl.create_default_context(cafile=self._authority)
+        self.trust = ssl.create_default_context(cafile=self._authority)
 
     def cdk(self, *arguments, cwd=ROOT):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # As if the venv were active.
@@ -83,7 +83,7 @@ class Deployment:
         if signed:
             SigV4Auth(boto3.Session().get_credentials(), "execute-api", "us-east-1").add_auth(request)
         headers = dict(request.headers.items())
-        return httpx.request(method, request.url, headers=headers, content=content, verify=self._trust, timeout=60)
+        return httpx.request(method, request.url, headers=headers, content=content, verify=self.trust, timeout=60)
 
     def call(self, method, path, body=None):
         """The answer to a signed request that must succeed."""

@@ -18,7 +18,7 @@ from duetime_infra.cdk.storage import Storage
 
 
 class Duetime(Construct):
-    """A job scheduler: its table, one SQS queue per queue, an HTTP API behind IAM, and the Lambdas between them.
+    """A job scheduler: its table and bucket, an SQS queue per queue, an HTTP API behind IAM, and the Lambdas.
 
     Each grant is on one queue or, given none, on all of them and on the routes whose path names no queue.
     """

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aws_cdk import Acknowledgment, Annotations, Aws, Duration, RemovalPolicy, Validations
+from aws_cdk import Acknowledgment, Annotations, Aws, Duration, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
@@ -12,6 +12,7 @@ from constructs import Construct
 
 from duetime.engine.clock import SECOND
 from duetime.engine.dispatch import TIME_LIMIT
+from duetime.engine.uploads import PAYLOADS, UPLOADS
 from duetime_infra.cdk.bundle import bundle
 from duetime_infra.cdk.options import Options
 from duetime_infra.cdk.storage import INDEXES, Storage
@@ -45,18 +46,22 @@ class Functions(Construct):
         _allow(self.api, "dynamodb", ITEM_CALLS, table)
         _allow(self.api, "dynamodb", ["Query"], *(f"{table}/index/{index}" for index in INDEXES))
         self._allow_on_queues(self.api, "GetQueueAttributes")
+        self._allow_on_files(self.api, ["GetObject", "PutObject"], UPLOADS, PAYLOADS)
+        _allow(self.api, "s3", ["ListBucket"], storage.bucket.bucket_arn)  # Or a missing upload reads as 403, not 404.
 
         self.worker_api = self._add_function("worker_api", timeout_s=29, memory_mb=1024)
         _allow(self.worker_api, "dynamodb", ITEM_CALLS, table)
         self._allow_on_queues(
             self.worker_api, "ReceiveMessage", "ChangeMessageVisibility", "ChangeMessageVisibilityBatch"
         )
+        self._allow_on_files(self.worker_api, ["GetObject"], PAYLOADS)
 
         # The sweep trails by twice this timeout, on the ground that no writer lives longer.
         dispatcher = self._add_function("dispatcher", timeout_s=TIME_LIMIT // SECOND, memory_mb=ONE_VCPU_MB)
         dispatcher.configure_async_invoke(retry_attempts=0, max_event_age=TICK_AGE)
         _allow(dispatcher, "dynamodb", [*ITEM_CALLS, "Query"], table)
         self._allow_on_queues(dispatcher, "GetQueueAttributes")
+        self._allow_on_files(dispatcher, ["DeleteObject"], PAYLOADS)
 
         fanout = self._add_function("fanout", timeout_s=30, memory_mb=512)
         fanout.configure_async_invoke(retry_attempts=0, max_event_age=TICK_AGE)
@@ -104,6 +109,7 @@ class Functions(Construct):
             log_group=log_group,
             environment={
                 "DUETIME_TABLE": self._storage.table.table_name,
+                "DUETIME_BUCKET": self._storage.bucket.bucket_name,
                 "DUETIME_QUEUES": ",".join(self._storage.queues),
                 "DUETIME_QUEUE_PREFIX": self._storage.prefix,
                 "DUETIME_SHARDS": str(self._options.shards),
@@ -117,9 +123,19 @@ class Functions(Construct):
         queues = f"{self._storage.prefix}*"
         arn = f"arn:{Aws.PARTITION}:sqs:{Aws.REGION}:{Aws.ACCOUNT_ID}:{queues}"
         _allow(function, "sqs", [*MESSAGE_CALLS, *extra_calls], arn)
-        finding = f"AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{queues}]"
         reason = "Only this construct's queues have the prefix. A list of them would outgrow IAM's policy size."
-        Validations.of(self).acknowledge(Acknowledgment(id=finding, reason=reason))
+        self._acknowledge_wildcard(f"arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{queues}", reason)
+
+    def _allow_on_files(self, function: lambda_.Function, calls: Sequence[str], *folders: str) -> None:
+        bucket = self._storage.bucket
+        logical_id, _ = Stack.of(self).resolve(bucket.bucket_arn)["Fn::GetAtt"]
+        for folder in folders:
+            _allow(function, "s3", calls, bucket.arn_for_objects(f"{folder}*"))
+            self._acknowledge_wildcard(f"<{logical_id}.Arn>/{folder}*", "Files are given random names at run time.")
+
+    def _acknowledge_wildcard(self, resource: str, reason: str) -> None:
+        """The resource must be written as cdk-nag writes it, with references in angle brackets."""
+        Validations.of(self).acknowledge(Acknowledgment(id=f"AwsSolutions-IAM5[Resource::{resource}]", reason=reason))
 
 
 def _allow(function: lambda_.Function, service: str, calls: Sequence[str], *resources: str) -> None:

@@ -9,8 +9,8 @@ from duetime.engine.ids import NAME
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 ARCHITECTURES = ("arm64", "x86_64")
 MAX_SHARDS = 1024
-# A Lambda's environment holds 4,096 bytes, and the other variables can take some 550.
-MAX_QUEUE_LIST = 3500
+# A Lambda's environment holds 4,096 bytes, and the other variables can take some 650.
+MAX_QUEUE_LIST = 3400
 
 
 class InvalidOption(ValueError):

@@ -1,4 +1,4 @@
-"""The table and the queues.
+"""The table, the queues and the bucket of large payloads.
 
 Their construct ids and the queues' names must never change: CloudFormation would replace them with empty ones.
 """
@@ -8,8 +8,11 @@ from collections.abc import Sequence
 
 from aws_cdk import Acknowledgment, Duration, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
+
+from duetime.engine.uploads import KEEP_UPLOADS_DAYS, UPLOADS
 
 INDEXES = {"by_time": ("time_pk", "time_sk"), "by_kind": ("kind_pk", "kind_sk")}
 
@@ -19,6 +22,7 @@ class Storage(Construct):
         super().__init__(scope, id)
         self.prefix = _unique_prefix(self)
         self.table = self._add_table()
+        self.bucket = self._add_bucket()
         self.queues = {name: self._add_queue(name) for name in sorted(queues)}
 
     def _add_table(self) -> dynamodb.Table:
@@ -42,6 +46,21 @@ class Storage(Construct):
                 projection_type=dynamodb.ProjectionType.KEYS_ONLY,
             )
         return table
+
+    def _add_bucket(self) -> s3.Bucket:
+        bucket = s3.Bucket(
+            self,
+            "Bucket",
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            encryption=s3.BucketEncryption.S3_MANAGED,  # With KMS, an ETag would not be a checksum of the content.
+            enforce_ssl=True,
+            # Only uploads expire. A job has its own copy, which the sweep deletes.
+            lifecycle_rules=[s3.LifecycleRule(prefix=UPLOADS, expiration=Duration.days(KEEP_UPLOADS_DAYS))],
+            removal_policy=RemovalPolicy.RETAIN,
+        )
+        reason = "It is reached only by the Lambdas, and by URLs that they sign for requests in the API's access log."
+        Validations.of(bucket).acknowledge(Acknowledgment(id="AwsSolutions-S1", reason=reason))
+        return bucket
 
     def _add_queue(self, name: str) -> sqs.Queue:
         queue = sqs.Queue(
