@@ -50,10 +50,10 @@ class SqliteQueues:
 
     def receive(self, queue: str, limit: int, wait_s: float) -> list[Message]:
         deadline = time.monotonic() + wait_s
-        with self._database.read() as sql:
+        with self._database.lock:
             while not hung_up.get()():
                 now = self._clock.now()
-                [first] = sql.execute("SELECT min(visible_at) FROM messages WHERE queue = ?", [queue]).fetchone()
+                first = self.first_visible_at(queue)
                 if first is not None and first <= now:
                     return self._take(queue, limit, now)
                 if (left_s := deadline - time.monotonic()) <= 0:
@@ -75,6 +75,11 @@ class SqliteQueues:
         with self._database.read() as sql:
             visible = "SELECT count(*) FROM messages WHERE queue = ? AND visible_at <= ?"
             return int(sql.execute(visible, (queue, self._clock.now())).fetchone()[0])
+
+    def first_visible_at(self, queue: str) -> int | None:
+        with self._database.read() as sql:
+            [first] = sql.execute("SELECT min(visible_at) FROM messages WHERE queue = ?", [queue]).fetchone()
+        return None if first is None else int(first)
 
     def wake(self) -> None:
         """Makes every long poll look again, because the clock has been moved or a caller has hung up."""
