@@ -1,0 +1,38 @@
+import os
+from typing import Annotated
+
+import typer
+
+from duetime.cli.options import Url
+
+Concurrency = Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many jobs to run at once.")]
+Grace = Annotated[
+    float,
+    typer.Option(
+        min=0, metavar="SECONDS", help="How long running jobs may go on after SIGTERM. The rest are released."
+    ),
+]
+
+
+def work(
+    target: Annotated[str, typer.Argument(metavar="MODULE:APP", help="Where the App is, such as shop.tasks:app.")],
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(metavar="Q", help="Repeat it for more; earlier ones go first. By default, all of the app's."),
+    ] = None,
+    concurrency: Concurrency = 4,
+    grace_s: Grace = 30,
+    url: Url = None,
+) -> None:
+    """Run an app's tasks."""
+    from duetime.worker.loading import load_app
+    from duetime.worker.polling import Worker
+
+    from_flag = url != os.environ.get("DUETIME_URL")
+    if url:
+        os.environ["DUETIME_URL"] = url  # before the import, which may make requests
+    app = load_app(target)
+    if url and from_flag:
+        app._move_to(url)
+    queues = queue or app._queues()
+    Worker(app.client, app._handle, queues, concurrency=concurrency, grace_s=grace_s, session=app._session).serve()

@@ -1,0 +1,102 @@
+"""A set of tasks, and the API that their jobs go to."""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+
+from duetime.client import Client, Duration, Lease
+from duetime.client._inputs import checked_name
+from duetime.errors import InvalidRequest, NotFound
+from duetime.tasks.run import Run
+from duetime.tasks.task import Limits, Task
+
+if TYPE_CHECKING:
+    import boto3
+
+P = ParamSpec("P")
+
+MAX_NAME_LENGTH = 128
+
+
+class App:
+    """Tasks for the API at `url`, or at DUETIME_URL. Neither is read until the first request."""
+
+    def __init__(self, url: str | None = None, *, session: "boto3.Session | None" = None) -> None:
+        self._url = url
+        self._session = session
+        self._tasks: dict[str, Task[...]] = {}
+        self._lock = threading.Lock()
+        self._clients: dict[int, Client] = {}  # by process, since a fork must not share its parent's connections
+        self._stand_in: Client | None = None
+
+    @property
+    def client(self) -> Client:
+        """The client that the tasks use, for everything else: to read, move or cancel a job, or pause a schedule."""
+        if self._stand_in:
+            return self._stand_in
+        with self._lock:
+            if os.getpid() not in self._clients:
+                self._clients[os.getpid()] = Client(self._url, session=self._session)
+            return self._clients[os.getpid()]
+
+    def task(
+        self,
+        name: str,
+        *,
+        queue: str = "default",
+        max_attempts: int | None = None,
+        timeout: Duration | None = None,
+        lease: Duration | None = None,
+        backoff_base: Duration | None = None,
+        backoff_max: Duration | None = None,
+    ) -> Callable[[Callable[Concatenate[Run, P], object]], Task[P]]:
+        """Make a task of a function, sync or async. Jobs store `name`, so it must outlast any renaming of the code."""
+        if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH):
+            raise InvalidRequest(f'A task needs a name of 1 to {MAX_NAME_LENGTH} characters. Write @app.task("name").')
+        checked_name("queue", queue)
+        limits = Limits(
+            max_attempts=max_attempts, timeout=timeout, lease=lease, backoff_base=backoff_base, backoff_max=backoff_max
+        )
+
+        def register(function: Callable[Concatenate[Run, P], object]) -> Task[P]:
+            if name in self._tasks:
+                raise InvalidRequest(f"Task {name!r}: this app has one of that name already. Give each its own.")
+            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                raise InvalidRequest(f"Task {name!r}: it is a generator, so a call would run nothing. Remove `yield`.")
+            task = Task(function, name, queue, limits, lambda: self.client)
+            self._tasks[name] = task
+            return task
+
+        return register
+
+    def lambda_handler(self) -> Callable[[Mapping[str, Any], Any], dict[str, Any]]:
+        """The handler for a Lambda function that runs this app's tasks. Assign it to a name at module level."""
+        from duetime.worker.aws_lambda import handle_event
+
+        return lambda event, context: handle_event(self.client, self._handle, event, context)
+
+    def _queues(self) -> list[str]:
+        """In the order of their first tasks."""
+        return list(dict.fromkeys(task.queue for task in self._tasks.values()))
+
+    def _handle(self, run: Run, lease: Lease) -> object:
+        if not (task := self._tasks.get(lease.task or "")):
+            problem = f"This worker has no task {lease.task!r}" if lease.task else "The job names no task"
+            raise NotFound(f"{problem}. Its tasks are {', '.join(self._tasks) or 'none'}.", code="unknown_task")
+        function: Callable[..., object] = task.function
+        return function(run, **task._arguments.from_payload(self.client.load_payload(lease)))
+
+    def _move_to(self, url: str) -> None:
+        with self._lock:
+            self._url, self._clients = url, {}
+
+    @contextmanager
+    def _using(self, client: Client) -> Iterator[None]:
+        before, self._stand_in = self._stand_in, client
+        try:
+            yield
+        finally:
+            self._stand_in = before

@@ -1,0 +1,190 @@
+"""The real engine, routes and client, in memory, with the test's own thread as the only worker."""
+
+import weakref
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from datetime import datetime, timedelta
+from random import Random
+from typing import Self
+
+from duetime.client import Client, Job, Lease
+from duetime.client._inputs import timestamp
+from duetime.engine.clock import MINUTE, ManualClock, SystemClock, format_time, minute_of, parse_time
+from duetime.errors import InvalidRequest, NotFound
+from duetime.local import LocalEngine
+from duetime.tasks import App, Task
+from duetime.testing.transport import EngineTransport
+from duetime.worker import reports
+from duetime.worker.attempts import attempt, run_for
+from duetime.worker.event_loop import event_loop
+from duetime.worker.logs import as_line
+
+MAX_ROUNDS = 1001  # at one instant: enough for a job to use the greatest max_attempts with no backoff
+MAX_LISTED = 20
+LATEST = parse_time("9001-01-01T00:00Z")
+WAITING = ("scheduled", "enqueued")
+
+
+class Sandbox:
+    """Inside `with`, the app's jobs come here. Time starts at `now`, and moves and runs jobs only in `advance`."""
+
+    def __init__(self, app: App, *, now: datetime | str | None = None) -> None:
+        if not isinstance(app, App):
+            raise InvalidRequest(f"Sandbox takes an App, and this is a {type(app).__name__}. Pass the tasks' app.")
+        self._app = app
+        self._clock = ManualClock(SystemClock().now() if now is None else _moment(now))
+        self._engine = LocalEngine(None, self._clock, Random(0))  # seeded, so that backoffs are the same on every run
+        self._client = Client(self._engine.files.origin, transport=EngineTransport(self._engine), retries=0)
+        self._crashes: Counter[str | None] = Counter()
+        self._open: ExitStack | None = None
+        weakref.finalize(self, self._engine.database.close)  # not at exit, so that jobs can be read after the block
+
+    def __enter__(self) -> Self:
+        if self._open:
+            raise InvalidRequest("This sandbox is open already. Use it in one `with` at a time.")
+        self._open = ExitStack()
+        self._open.enter_context(self._app._using(self._client))
+        self._open.callback(event_loop.pause)
+        for queue in self._app._queues():
+            self._engine.queues.require(queue, create=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None
+
+    @property
+    def now(self) -> datetime:
+        """The sandbox's time, in UTC. `datetime.now` knows nothing of it."""
+        return datetime.fromisoformat(format_time(self._clock.time))
+
+    def advance(
+        self,
+        by: timedelta = timedelta(),
+        /,
+        *,
+        days: float = 0,
+        hours: float = 0,
+        minutes: float = 0,
+        seconds: float = 0,
+    ) -> None:
+        """Move the clock, and run each job that falls due, at its own time. With no arguments, run what is due now."""
+        if not self._open:
+            raise InvalidRequest("This sandbox is not open. Call advance inside `with Sandbox(app) as box:`.")
+        if not isinstance(by, timedelta):
+            raise InvalidRequest(f"advance: {by!r} is not a timedelta. Name its unit, as in advance(minutes=5).")
+        by += timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+        if by < timedelta():
+            raise InvalidRequest("advance: time cannot go back. Give 0 or more.")
+        end = self._clock.time + round(by / timedelta(milliseconds=1))
+        if end > LATEST:
+            raise InvalidRequest("advance: the clock cannot go past the year 9000. Give less.")
+        self._engine.tick()
+        self._run_due_jobs()
+        while self._clock.time < end:
+            self._engine.advance(self._clock, self._next_stop(end))
+            self._run_due_jobs()
+
+    def crash_before_complete(self, task: Task[...], *, times: int = 1) -> None:
+        """Let the task's next run end, but lose its report, as if the worker died. It runs again after its lease."""
+        self._crashes[self._own(task).name] += times
+
+    def jobs(self, task: Task[...] | None = None, *, status: str | None = None) -> list[Job]:
+        """The jobs of one task or of all, by when they were first due. As ever, a finished job is kept for 7 days."""
+        client = self._client
+        queues = [self._own(task).queue] if task else self._engine.queues.names()
+        found: list[Job] = []
+        for queue in queues:
+            with suppress(NotFound):  # a task that was defined after the sandbox opened, and has no jobs
+                summaries = client.list_jobs(queue, status=status)
+                found += [client.get_job(job.job_id) for job in summaries if not task or job.task == task.name]
+        return sorted(found, key=lambda job: job.scheduled_for)
+
+    def assert_enqueued(self, task: Task[...], /, **arguments: object) -> Job:
+        """Return the first of the task's waiting jobs that has these arguments, among any others."""
+        __tracebackhide__ = True
+        if not (matches := self._waiting(task, arguments)):
+            raise AssertionError(f"No job is waiting for {_call(task.name, arguments)}. {self._listing()}")
+        return matches[0]
+
+    def assert_not_enqueued(self, task: Task[...], /, **arguments: object) -> None:
+        """Fail if one of the task's waiting jobs has these arguments."""
+        __tracebackhide__ = True
+        if self._waiting(task, arguments):
+            raise AssertionError(f"A job is waiting for {_call(task.name, arguments)}. {self._listing()}")
+
+    def _next_stop(self, end: int) -> int:
+        """The next time at which a tick may send a message, or a message shows."""
+        now = self._clock.time
+        times = [end, *map(self._engine.queues.first_visible_at, self._app._queues())]
+        if (work_at := self._engine.dispatcher.next_work_at()) is not None:
+            times.append(max(work_at, (minute_of(now) + 1) * MINUTE))
+        return max(now + 1, min(time for time in times if time is not None))
+
+    def _run_due_jobs(self) -> None:
+        for _ in range(MAX_ROUNDS):
+            ran = False
+            # One lease at a time, because a job may cancel or move the next.
+            for _ in range(sum(map(self._engine.queues.depth, self._app._queues()))):
+                if not (lease := self._next_lease()):
+                    break
+                self._run(lease)
+                ran = True
+            if not ran:
+                return
+        raise AssertionError(
+            f"Jobs keep falling due at {format_time(self._clock.time)}, so time cannot move on. "
+            "Look for a task that snoozes, or enqueues itself, with no delay."
+        )
+
+    def _next_lease(self) -> Lease | None:
+        for queue in self._app._queues():
+            if self._engine.queues.depth(queue) and (leases := self._client.lease(queue, worker="sandbox")):
+                return leases[0]
+        return None
+
+    def _run(self, lease: Lease) -> None:
+        report = attempt(self._app._handle, run_for(lease), lease)
+        if self._crashes[lease.task] > 0:
+            self._crashes[lease.task] -= 1
+        elif report:
+            reports.log(report, reports.send(self._client, [report])[report])
+
+    def _own(self, task: Task[...]) -> Task[...]:
+        if task not in self._app._tasks.values():
+            raise InvalidRequest(f"{task!r} is not a task of this sandbox's app. Pass what @app.task returned.")
+        return task
+
+    def _waiting(self, task: Task[...], arguments: Mapping[str, object]) -> list[Job]:
+        wanted = {name: self._own(task)._arguments.to_json(name, value) for name, value in arguments.items()}
+        waiting = [job for job in self.jobs(task) if job.status in WAITING]
+        return [job for job in waiting if wanted.items() <= self._arguments_of(job).items()]
+
+    def _arguments_of(self, job: Job) -> Mapping[str, object]:
+        payload = self._client.load_payload(job)
+        return payload if isinstance(payload, dict) else {}
+
+    def _listing(self) -> str:
+        if not (jobs := self.jobs()):
+            return "There are no jobs at all."
+        jobs.sort(key=lambda job: job.status not in WAITING)
+        lines = [f"At {self.now.isoformat()} the jobs are:"]
+        for job in jobs[:MAX_LISTED]:
+            line = f"  {job.status}, due {job.run_at.isoformat()}: {_call(job.task, self._arguments_of(job))}"
+            lines.append(as_line(line) + (f", last error: {as_line(job.last_error)}" if job.last_error else ""))
+        if len(jobs) > MAX_LISTED:
+            lines.append(f"  and {len(jobs) - MAX_LISTED} more")
+        return "\n".join(lines)
+
+
+def _moment(now: datetime | str) -> int:
+    try:
+        return parse_time(now if isinstance(now, str) else timestamp("now", now))
+    except ValueError as error:
+        raise InvalidRequest(f"now: {now!r} {error}.") from None
+
+
+def _call(task: str | None, arguments: Mapping[str, object]) -> str:
+    return f"{task}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"

@@ -1,0 +1,1 @@
+"""What runs jobs: `duetime work`, `duetime exec` and the Lambda handler. Internal."""

@@ -1,0 +1,57 @@
+"""Where a polling worker gets its leases."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from duetime.api.requests import MAX_LEASES
+from duetime.client import Client, Lease
+from duetime.errors import NotFound
+
+if TYPE_CHECKING:
+    import boto3
+
+WAIT_S = 0.5  # the longest that a source waits for work, and so for how long it can hold up a stop
+
+
+class Source(Protocol):
+    def take(self, room: int) -> list[Lease]:
+        """Up to `room` leases, from the first queue that has any. None, if a short wait brought none."""
+        ...
+
+
+class LeaseSource:
+    """For local mode, where a poll costs nothing.
+
+    Short waits, one at a time, never lease more than there is room for. And a stop can see the last one out, where
+    hanging up on a long one might lose a lease that was already on its way.
+    """
+
+    def __init__(self, client: Client, queues: Sequence[str], worker: str) -> None:
+        self._client = client
+        self._worker = worker
+        self._polls = [*((queue, 0.0) for queue in queues if len(queues) > 1), (queues[0], WAIT_S)]
+
+    def take(self, room: int) -> list[Lease]:
+        for queue, wait_s in self._polls:
+            if leases := self._client.lease(queue, max_jobs=min(room, MAX_LEASES), wait=wait_s, worker=self._worker):
+                return leases
+        return []
+
+
+def find_source(client: Client, queues: Sequence[str], worker: str, session: "boto3.Session | None") -> Source:
+    urls: dict[str, str] = {}
+    unknown = None
+    for queue in queues:
+        try:
+            if url := client.get_queue(queue).sqs_url:
+                urls[queue] = url
+        except NotFound as error:
+            unknown = error
+    if not urls:
+        return LeaseSource(client, queues, worker)  # whose first lease makes a local queue, and fails on AWS
+    if unknown:
+        raise unknown
+
+    from duetime.worker.sqs import SqsSource  # late, because boto3 is slow to import
+
+    return SqsSource(client, urls, worker, session)

@@ -1,0 +1,152 @@
+"""Leases by way of SQS: receive messages, hold the early ones, and claim as many as there is room for."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+
+from duetime.backends.sqs import BATCH, LONGEST_POLL_S
+from duetime.client import Client, Lease
+from duetime.errors import DuetimeError, Forbidden, Misconfigured, NoCredentials, NotFound, Unavailable
+from duetime.worker.messages import early_s
+from duetime.worker.sources import WAIT_S
+
+if TYPE_CHECKING:
+    from types_boto3_sqs import SQSClient
+
+# A worker may not put a message back, but it may say how long a receive hides one. So a message that it has no room
+# for, or that reaches its long poll after it has stopped, soon goes to another worker. A claim hides it for longer.
+HIDE_S = 5
+KEEP_S = HIDE_S - 1
+
+_REGION_IN_URL = re.compile(r"https://sqs\.([a-z0-9-]+)\.amazonaws\.com")
+
+
+class Received(NamedTuple):
+    body: str
+    receipt: str
+    due_at: float  # monotonic, like the next
+    stale_at: float
+
+
+class Inbox:
+    """A queue's messages, received and not yet claimed. While its long poll is open, the queue is known to be empty."""
+
+    def __init__(self, sqs: "SQSClient", url: str, arrival: threading.Event) -> None:
+        self._sqs = sqs
+        self._url = url
+        self._arrival = arrival
+        self._idle = threading.Event()  # while it is clear, all that follows belongs to the long poll's thread
+        self._idle.set()
+        self._messages: list[Received] = []
+        self._error: DuetimeError | None = None
+
+    def look(self, room: int, *, check_first: bool) -> list[Received]:
+        """What has come, soonest first. If nothing has, opens a long poll, after a short one if `check_first`."""
+        if not self._idle.is_set():
+            return []
+        error, self._error = self._error, None
+        if error:
+            raise error
+        self._messages = [message for message in self._messages if time.monotonic() < message.stale_at]
+        if not self._messages and check_first:
+            self._messages = self._receive(room, 0)
+        if self._messages:
+            return sorted(self._messages, key=lambda message: message.due_at)[:room]
+        self._idle.clear()
+        threading.Thread(target=self._long_poll, args=[room], name="duetime-receive", daemon=True).start()
+        return []
+
+    def remove(self, messages: list[Received]) -> None:
+        self._messages = [message for message in self._messages if message not in messages]
+
+    def _long_poll(self, room: int) -> None:
+        try:
+            self._messages = self._receive(room, LONGEST_POLL_S)
+        except DuetimeError as error:
+            self._error = error
+        finally:
+            self._idle.set()
+            self._arrival.set()
+
+    def _receive(self, room: int, wait_s: int) -> list[Received]:
+        try:
+            reply = self._sqs.receive_message(
+                QueueUrl=self._url,
+                MaxNumberOfMessages=min(room, BATCH),
+                WaitTimeSeconds=wait_s,
+                VisibilityTimeout=HIDE_S,
+            )
+        except (BotoCoreError, ClientError) as error:
+            raise _explained(error, self._url) from None
+        now = time.monotonic()
+        return [
+            Received(message["Body"], message["ReceiptHandle"], now + early_s(message["Body"]), now + KEEP_S)
+            for message in reply.get("Messages", ())
+        ]
+
+
+class SqsSource:
+    def __init__(self, client: Client, urls: Mapping[str, str], worker: str, session: boto3.Session | None) -> None:
+        self._client = client
+        self._worker = worker
+        self._arrival = threading.Event()
+        sqs = _connect(session, next(iter(urls.values())), polls=len(urls))
+        self._inboxes = {queue: Inbox(sqs, url, self._arrival) for queue, url in urls.items()}
+
+    def take(self, room: int) -> list[Lease]:
+        self._arrival.clear()
+        wait_s: float = WAIT_S
+        *_, last = self._inboxes
+        for queue, inbox in self._inboxes.items():
+            # Before going on to a later queue, make sure that this one is empty.
+            messages = inbox.look(room, check_first=queue != last)
+            now = time.monotonic()
+            if due := [message for message in messages if message.due_at <= now]:
+                inbox.remove(due)
+                return self._client.claim(queue, [(each.body, each.receipt) for each in due], worker=self._worker)
+            if messages:
+                wait_s = min(wait_s, messages[0].due_at - now)
+            if not (room := room - len(messages)):  # the early ones keep their places
+                break
+        self._arrival.wait(wait_s)
+        return []
+
+
+def _connect(session: boto3.Session | None, url: str, polls: int) -> "SQSClient":
+    config = Config(
+        connect_timeout=5,
+        read_timeout=LONGEST_POLL_S + 5,
+        retries={"total_max_attempts": 1},
+        max_pool_connections=polls,
+        tcp_keepalive=True,
+    )
+    try:
+        session = session or boto3.Session()
+        in_url = _REGION_IN_URL.match(url)
+        region = in_url[1] if in_url else session.region_name or os.environ.get("AWS_REGION")
+        return session.client("sqs", region_name=region, config=config)
+    except BotoCoreError as error:
+        raise _explained(error, url) from None
+
+
+def _explained(error: BotoCoreError | ClientError, url: str) -> DuetimeError:
+    if isinstance(error, NoCredentialsError):
+        return NoCredentials(f"There are no AWS credentials to receive from {url} with. Set AWS_PROFILE, or log in.")
+    if isinstance(error, NoRegionError):
+        return Misconfigured(f"There is no AWS region, and {url} names none. Set AWS_REGION.")
+    if not isinstance(error, ClientError):
+        return Unavailable(f"Cannot receive from {url}: {error}")
+    code = error.response.get("Error", {}).get("Code", "")
+    if "NonExistentQueue" in code or code == "QueueDoesNotExist":
+        return NotFound(f"SQS has no queue {url}. Check that your AWS credentials are for the stack's account.")
+    denied = "AccessDenied" in code or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 403
+    if denied and "Throttl" not in code:
+        return Forbidden(f"SQS refused to receive from {url} ({code}). Give this role the queue with grant_work.")
+    return Unavailable(f"Cannot receive from {url}: SQS answered {code}.")
