@@ -130,7 +130,7 @@ def _overlapped(case: Case) -> bool:
     slot, freed_at = case.schedule.slot, case.slot_freed_at
     if not slot or (freed_at is not None and freed_at <= case.job.run_at):
         return False
-    return case.schedule.policy.on_missed != "run_all" or (slot.on_time and slot.taken_at <= case.job.run_at)
+    return case.schedule.policy.on_missed != "run_all" or (slot.on_time and slot.taken_at < case.job.run_at)
 
 
 def _take_turn(case: Case, *, waits: bool) -> tuple[Job, Schedule]:

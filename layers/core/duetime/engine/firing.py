@@ -5,17 +5,22 @@ be interrupted, repeated or done twice at once.
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
 
 from duetime.engine import admission, ids, timers, transitions
+from duetime.engine.clock import MINUTE
 from duetime.engine.items import Unreadable
 from duetime.engine.records import Job, Part, Run, Schedule
 from duetime.engine.store import Change, Store, unwrap
 
-MISSED_RECORDS = 20  # after an outage, how many missed firings get a record each; one more stands for the rest
+OUTAGE = 5 * MINUTE  # a schedule that is this far behind may have too many firings to make a run for each
+
+# How many firings at each end of an outage get a run each. One record stands for those between. This is more than a
+# dispatcher that died as the outage began can have made, so none is counted twice.
+MISSED_RECORDS = 15
 
 logger = logging.getLogger(__name__)
 
@@ -36,25 +41,16 @@ def fire(store: Store, schedule_ids: Iterable[str]) -> set[str]:
                 logger.error("Could not read a schedule", extra={"schedule_id": schedule_id, "cause": error.message})
                 unreadable.add(schedule_id)
                 continue
-            if schedule and (runs := _runs_to_make(schedule, near, now)):
-                plans.append((schedule, runs))
+            if schedule and _is_near(schedule, near):
+                plans.append((schedule, *_plan(schedule, near, now)))
 
-        inserts = [(run.id, partial(_insert, schedule, run)) for schedule, runs in plans for run in runs]
-        results = store.update(Job, inserts, new=dict(inserts))
-        stored = {
-            job_id: unwrap(result).after
-            for (job_id, _), result in zip(inserts, results, strict=True)
-            if not isinstance(result, Unreadable)
-        }
-        # What counts is the stored record: a rival may have summed up a different stretch of the same outage.
-        advances = [
-            Change(schedule, _advanced(schedule, stored.get(runs[-1].id, runs[-1]))) for schedule, runs in plans
-        ]
-        pending = [
-            change.after.id
-            for change, landed in zip(advances, store.commit(advances), strict=True)
-            if not unwrap(landed) or _is_near(change.after, near)
-        ]
+        inserts = [(run.id, partial(_insert, schedule, run)) for schedule, runs, _ in plans for run in runs]
+        for result in store.update(Job, inserts, new=dict(inserts)):
+            if not isinstance(result, Unreadable):
+                unwrap(result)
+        changes = [Change(schedule, advanced) for schedule, _, advanced in plans]
+        results = zip(changes, store.commit(changes), strict=True)
+        pending = [change.after.id for change, landed in results if not unwrap(landed) or _is_near(change.after, near)]
     return unreadable
 
 
@@ -68,38 +64,43 @@ def _is_near(schedule: Schedule, near: int) -> bool:
     return schedule.wakes_at is not None and schedule.wakes_at <= near
 
 
-def _runs_to_make(schedule: Schedule, near: int, now: int) -> list[Job]:
-    first, timing, offset = schedule.next_firing, schedule.timing, schedule.offset
-    if first is None or not _is_near(schedule, near):
-        return []
+def _plan(schedule: Schedule, near: int, now: int) -> tuple[list[Job], Schedule]:
+    """The next runs to make, and the schedule once they are made."""
+    timing, offset = schedule.timing, schedule.offset
+    first = schedule.next_firing or 0
 
-    def run_for(firing: int, run: Run) -> Job:
+    def run_for(firing: int, missed_count: int | None = None) -> Job:
+        run = Run(spread_ms=offset, missed_count=missed_count)
         run_at = max(firing + offset, schedule.updated_at)
         return pointer(schedule, ids.run_id(schedule.id, firing), firing, run_at, run, now)
 
-    through = _last_to_sum_up(schedule, first, now)
-    if through is not None:
-        summary = Run(spread_ms=offset, missed_count=timing.count(first - 1, through), missed_through=through)
-        return [transitions.end(run_for(first, summary), "skipped", now, "missed")]
-    firings = [first, *takewhile(lambda firing: firing + offset <= near, timing.after(first))]
-    return [run_for(firing, Run(spread_ms=offset)) for firing in firings]
+    def firings(after: int, until: int) -> Iterator[int]:
+        return takewhile(lambda firing: firing <= until, timing.after(after))
+
+    if schedule.outage_ended_at is None or first + offset > schedule.outage_ended_at:
+        if first + offset + OUTAGE <= now:
+            # Stored before anything is made of it, so that rivals sum up the very same firings.
+            return [], replace(schedule, outage_ended_at=now)
+        until = near - offset
+        runs = [run_for(firing) for firing in firings(first - 1, until)]
+    else:
+        until = schedule.outage_ended_at - offset
+        oldest = list(islice(firings(first - 1, until), MISSED_RECORDS))
+        newest = list(
+            islice(takewhile(lambda firing: firing > oldest[-1], timing.before(until + 1)), _kept(schedule, until))
+        )
+        runs = [run_for(firing) for firing in (*oldest, *reversed(newest))]
+        if between := timing.count(first - 1, until) - len(runs):
+            runs.append(transitions.end(run_for(next(timing.after(oldest[-1])), between), "skipped", now, "missed"))
+    return runs, replace(schedule, next_firing=timing.first_after(until), outage_ended_at=None)
 
 
-def _last_to_sum_up(schedule: Schedule, first: int, now: int) -> int | None:
-    """After a long outage, the last of the firings that are too old to get a run each."""
-    timing, due = schedule.timing, now - schedule.offset
-    if first + schedule.policy.grace_ms > due:
-        return None
-    keep = admission.MAX_CATCH_UP
-    if schedule.policy.on_missed != "run_all":
-        keep = min(keep, MISSED_RECORDS + timing.count(due - schedule.policy.grace_ms, due))
-    return next(islice(takewhile(lambda firing: firing >= first, timing.before(due + 1)), keep, None), None)
+def _kept(schedule: Schedule, until: int) -> int:
+    """How many of an outage's latest firings get a run each: all that may still start, and a few more."""
+    if schedule.policy.on_missed == "run_all":
+        return admission.MAX_CATCH_UP
+    return min(admission.MAX_CATCH_UP, MISSED_RECORDS + schedule.timing.count(until - schedule.policy.grace_ms, until))
 
 
 def _insert(schedule: Schedule, run: Job, existing: Job | None, now: int) -> Job:
     return admission.retime(existing, schedule) if existing else run
-
-
-def _advanced(schedule: Schedule, last: Job) -> Schedule:
-    covered = (last.run and last.run.missed_through) or last.scheduled_for
-    return replace(schedule, next_firing=schedule.timing.first_after(covered))

@@ -77,7 +77,6 @@ class Run:
     in_line: bool = False  # told to wait its turn
     admitted: bool = False  # passed the schedule's policies, which later attempts need not do again
     missed_count: int | None = None  # how many firings this one skipped record stands for
-    missed_through: int | None = None  # the last of them
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -160,6 +159,7 @@ class Schedule(Record):
     resumed_at: int | None = None
     fires_after: int  # earlier firings belong to an earlier timing
     next_firing: int | None = None  # the first that has no run yet
+    outage_ended_at: int | None = None  # set while the runs of an outage are being made
     owed: int | None = None  # the latest firing that was due when a worker met a missed run
     slot: Slot | None = None
     line: tuple[tuple[int, str], ...] = ()  # (scheduled_for, id) of runs that wait for the slot alone, oldest first
