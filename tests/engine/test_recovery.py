@@ -1,0 +1,223 @@
+"""No acknowledged job is lost: not to lost messages, missing ticks, crashes, rivals or damaged items."""
+
+from dataclasses import replace
+from itertools import count
+
+import pytest
+
+from duetime.engine import dispatch, items, timers
+from duetime.engine.clock import minute_of
+from duetime.engine.core import Engine
+from duetime.engine.ports import Span
+from duetime.engine.records import Job
+from tests.support.world import World, at, crash, intercepting, interrupted_at, make_world
+
+DELAYS = (0, 30, 339, 360, 420, 900)
+
+
+def ran(world):
+    return sorted(lease["job_id"] for lease in world.work())
+
+
+def losing_messages(world):
+    return intercepting(world.queues, ["send"], lambda *_: None)
+
+
+def test_each_job_is_ready_at_its_millisecond_whether_its_writer_or_a_dispatcher_sent_it(local):
+    local.advance(19.5)
+    start = local.clock.time
+    job_ids = [local.create(delay_s=delay) for delay in range(1, 700, 7)]
+    for delay, job_id in zip(range(1, 700, 7), job_ids, strict=True):
+        local.advance((start - local.clock.time) / 1000 + delay - 0.001)
+        assert local.queues.depth("mail") == 0
+        local.advance(0.001)
+        assert (local.queues.depth("mail"), ran(local)) == (1, [job_id])
+
+
+def test_every_job_runs_though_every_message_is_thrown_away(world):
+    with losing_messages(world):
+        job_ids = [world.create(delay_s=delay) for delay in DELAYS]
+        world.advance(1000)
+    assert world.lease() == []
+    done = []
+    for _ in range(20):
+        world.advance(60)
+        done += ran(world)
+    assert sorted(done) == sorted(job_ids)
+
+
+def test_a_dead_workers_job_runs_again_though_its_message_is_gone(local):
+    job_id = local.create()
+    [lease] = local.lease()
+    local.queues.delete("mail", [local.engine.jobs.get(job_id).lease.receipt])
+    for _ in range(90):
+        local.advance(20)
+        assert local.report("heartbeat", lease).status == 200
+    assert local.queues.depth("mail") == 0
+    local.advance(7 * 60)
+    assert ran(local) == [job_id]
+
+
+def test_every_job_runs_after_three_hours_with_no_tick_even_the_first(world):
+    job_ids = [world.create(delay_s=delay) for delay in (*DELAYS, 3600, 10_799)]
+    later = world.create(delay_s=3 * 3600 + 90)
+    world.advance(3 * 3600, outage=True)
+    assert ran(world) == sorted(job_ids)
+    world.advance(90)
+    assert ran(world) == [later]
+
+
+def test_a_laptop_that_was_off_for_a_year_runs_what_fell_due(local):
+    job_id = local.create(delay_s=3600)
+    local.advance(365 * 86_400, outage=True)
+    assert ran(local) == [job_id]
+
+
+def test_a_lost_message_is_found_behind_a_backlog_that_is_not_fed(local):
+    waiting = local.create()
+    with losing_messages(local):
+        lost = local.create()
+    local.advance(25 * 60)
+    assert local.queues.depth("mail") == 1
+    local.advance(10 * 60)
+    assert ran(local) == sorted([waiting, lost])
+
+
+def test_a_queue_with_no_worker_still_tells_the_truth(world):
+    dead, cancelled = world.create(max_attempts=1), world.create()
+    world.lease()
+    world.call("POST", f"/jobs/{cancelled}/cancel")
+    expired = world.create(expires_at=at("10:01"))
+    world.advance(300)
+    states = [world.state(job_id) for job_id in (dead, cancelled, expired)]
+    assert states == [("dead", "lease_expired"), ("cancelled", None), ("skipped", "expired")]
+
+
+OPERATIONS = {
+    "move near": lambda world, job_id: world.request("PATCH", f"/jobs/{job_id}", {"delay_s": 10}),
+    "move far": lambda world, job_id: world.request("PATCH", f"/jobs/{job_id}", {"delay_s": 900}),
+    "replace": lambda world, _: world.create(
+        idempotency_key="k", on_conflict="replace", payload="y" * 999, delay_s=900
+    ),
+    "fail": lambda world, _: [world.complete(lease, ok=False, error="e" * 999) for lease in world.lease()],
+    "release": lambda world, _: [world.report("release", lease, delay_s=900) for lease in world.lease()],
+    "cancel and retry": lambda world, job_id: (
+        world.request("DELETE", f"/jobs/{job_id}") and world.request("POST", f"/jobs/{job_id}/retry")
+    ),
+    "dispatch and sweep": lambda world, _: world.advance(400),
+}
+
+
+@pytest.mark.parametrize("messages", ["kept", "lost"])
+@pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
+def test_a_crash_at_any_write_loses_nothing(operation, messages):
+    for number in count():
+        with make_world() as world:
+            job_id = world.create(idempotency_key="k", payload="x" * 999)
+            far = world.create(delay_s=500)
+            crashed = interrupted_at(world, number, crash, lambda: operation(world, job_id))  # noqa: B023
+            if messages == "lost":
+                with world.engine.database.write() as sql:
+                    sql.execute("DELETE FROM messages")
+            if world.state(job_id)[0] == "cancelled":
+                world.call("POST", f"/jobs/{job_id}/retry")
+            for _ in range(5):
+                world.advance(600)
+                world.work()
+            assert (world.state(job_id)[0], world.state(far)[0]) == ("succeeded", "succeeded"), number
+            assert len(world.job(job_id)["payload"]) == 999
+        if not crashed:
+            break
+    assert number > 1
+
+
+def test_a_create_that_died_before_its_message_is_on_time_once_repeated(world):
+    world.advance(0)
+    assert interrupted_at(world, 2, crash, lambda: world.create(idempotency_key="k"))
+    assert world.lease() == []
+    assert [world.create(idempotency_key="k")] == ran(world)
+
+
+def test_a_writer_that_stalls_before_its_job_lands_is_not_left_behind_the_cursors(local):
+    local.advance(0)
+    assert interrupted_at(local, 1, lambda: local.advance(3600), lambda: local.create(delay_s=600))
+    assert len(ran(local)) == 1
+
+
+def test_a_clock_set_back_does_not_hide_new_jobs_behind_the_cursors(local):
+    local.advance(86_400)
+    local.advance(-86_400, outage=True)
+    job_id = local.create(delay_s=3600)
+    local.advance(3600)
+    assert ran(local) == [job_id]
+
+
+def test_a_second_dispatcher_leaves_a_range_that_is_taken(local):
+    local.create(delay_s=600)
+    local.clock.time += 600_000
+    assert interrupted_at(local, 1, local.engine.tick, local.engine.tick)
+    assert local.queues.depth("mail") == 1
+
+
+def test_a_dispatcher_out_of_time_goes_on_from_the_middle_of_a_bucket(local, monkeypatch):
+    monkeypatch.setattr(dispatch, "PAGE", 4)
+    monkeypatch.setattr(dispatch, "SEND_BUDGET", 0)
+    for _ in range(10):
+        local.create(delay_s=600)
+    local.clock.time += 600_000
+    depths = [local.engine.tick() or local.queues.depth("mail") for _ in range(4)]
+    assert depths == [4, 8, 10, 10]
+
+
+def test_raising_the_shard_count_loses_and_misplaces_nothing(local):
+    store = local.engine.store
+    before = [local.create(delay_s=900) for _ in range(10)]
+    local.advance(120)
+    grown = World(Engine(store.table, store.queues, store.files, local.clock, shards=20))
+    after = [world.create(delay_s=780) for world in (grown, local) for _ in range(20)]
+    grown.advance(780)
+    assert list(local.engine.dispatcher.ranges()) == [0, 8, 16]
+    assert ran(grown) == sorted(before + after)
+    assert sorted(job["job_id"] for job in local.everything("/queues/mail/jobs?limit=7")) == sorted(before + after)
+
+
+@pytest.mark.parametrize(("damage", "cause"), [({"data": "{"}, "damaged"), ({"format": 2}, "Upgrade Duetime")])
+def test_an_unreadable_job_is_left_untouched_blocks_nothing_and_runs_once_mended(world, damage, cause):
+    bad, good = world.create(), world.create()
+    key = items.key_of(Job, bad)
+    original = world.table.get([key])[key]
+    world.table.put([damaged := replace(original, **damage)])
+    assert ran(world) == [good]
+    world.advance(330)
+    for method in ("GET", "DELETE"):
+        assert cause in world.request(method, f"/jobs/{bad}").json["error"]["message"]
+    assert [job["job_id"] for job in world.everything("/queues/mail/jobs")] == [good]
+    assert world.table.get([key]) == {key: damaged}
+    world.table.put([original])
+    assert ran(world) == [bad]
+
+
+def test_a_job_whose_due_item_is_damaged_runs_on_time(local):
+    job_id = local.create(delay_s=600)
+    [[due]] = local.table.query([Span(timers.bucket(0, minute_of(local.clock.time) + 10), 10)])
+    local.table.put([replace(due, data="?")])
+    local.advance(600)
+    assert ran(local) == [job_id]
+
+
+def test_long_texts_stay_while_their_job_does_and_then_nothing_is_left(local):
+    def stored():
+        with local.engine.database.read() as sql:
+            return sorted(
+                pk.partition("#")[0] for (pk,) in sql.execute("SELECT pk FROM items WHERE pk NOT LIKE 'due%'")
+            )
+
+    for payload in ("a" * 999, "b" * 999):
+        job_id = local.create(payload=payload, idempotency_key="k", on_conflict="replace")
+    local.complete(*local.lease(), ok=False, retry=False, error="e" * 999)
+    local.advance(400 * 86_400)
+    job = local.call("DELETE", f"/jobs/{job_id}")
+    assert (job["payload"], job["last_error"]) == ("b" * 999, "e" * 999)
+    assert stored() == ["job", "part", "part", "range", "settings"]
+    local.advance(16 * 86_400)
+    assert stored() == ["range", "settings"]
