@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-pytest_plugins = ["tests.support.ministack", "tests.support.deployment"]
+pytest_plugins = ["tests.support.ministack", "tests.support.deployment", "tests.support.world"]
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ENVIRONMENT = {
