@@ -10,7 +10,7 @@ from duetime.engine.cron.zones import load_zone
 from duetime.errors import InvalidRequest
 from tests.cron.helpers import DAY, REPO, ms, take
 
-PAGE = REPO / "docs/cron.md"
+PAGE = REPO / "docs/schedules.md"
 
 
 def table(header):
