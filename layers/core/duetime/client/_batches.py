@@ -46,12 +46,13 @@ class _Batch(Generic[R]):
         tries = self._api.tries()
         while True:
             body = b'{"jobs":[%b]}' % b",".join(entry.body for entry in pending.values())
-            failure = None
+            sent, failure = pending, None
             try:
                 outcomes = yield from self._api.call_once("POST", self._path, self._read, body, tries=tries)
                 self.answered = True
             except DuetimeError as error:
-                failure, outcomes = error, [error] * len(pending)
+                failure = tries.verdict(error)
+                outcomes = [error] * len(pending)
             self.results.update(zip(pending, outcomes, strict=True))
             pending = {
                 index: entry
@@ -60,6 +61,7 @@ class _Batch(Generic[R]):
             }
             if not pending:
                 if failure:
+                    self.results.update(dict.fromkeys(sent, failure))
                     raise failure
                 return
             yield tries.pause()

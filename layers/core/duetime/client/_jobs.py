@@ -106,7 +106,7 @@ def retry_job(api: Api, job_id: str) -> Steps[Job]:
 
     def retry_unless_done() -> Steps[Job]:
         # A blind repeat would be refused, or would run the job yet again if it has died since.
-        if tries.in_doubt and before.finished_at:
+        if tries.doubt and before.finished_at:
             job = yield from api.call_once("GET", job_path(job_id), _job, None, tries=tries)
             if (job.finished_at, job.attempt) != (before.finished_at, before.attempt):
                 return job

@@ -38,7 +38,10 @@ def encode(name: str, value: object) -> bytes:
         try:
             loads(value.text)
         except ValueError as error:
-            raise InvalidRequest(f"{name}: is not valid JSON ({error}). Correct it.", code="invalid_json") from None
+            raise InvalidRequest(
+                f'{name}: is not valid JSON ({error}). Write it like {{"id": 1}} or "text", quotes included.',
+                code="invalid_json",
+            ) from None
         return _utf8(_STRING_OR_SPACE.sub(r"\1", value.text))
     try:
         return dumps(value)

@@ -31,8 +31,8 @@ _BY_STATUS: dict[int, type[DuetimeError]] = {
 _BY_CODE: dict[str, type[DuetimeError]] = {
     **{kind.code: kind for kind in _BY_STATUS.values()},
     "lease_lost": errors.LeaseLost,
-    "unavailable": errors.Unavailable,
     "unknown_queue": errors.NotFound,
+    **dict.fromkeys(("unavailable", "unreadable"), errors.Unavailable),
     **dict.fromkeys(("invalid_json", "payload_too_large", "wrong_queue"), errors.InvalidRequest),
     **dict.fromkeys(("idempotency_conflict", "name_taken", "wrong_status"), errors.Conflict),
 }

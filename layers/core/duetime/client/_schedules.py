@@ -34,7 +34,7 @@ def create_schedule(
     try:
         return (yield from api.call("POST", "/schedules", _schedule, body, tries=tries))
     except Conflict as error:
-        if not tries.in_doubt:
+        if not tries.doubt:
             raise
         raise Conflict(
             f"name: schedule {queue}.{name} exists, perhaps from an earlier try of this call, whose answer was lost. "
@@ -54,7 +54,7 @@ def delete_schedule(api: Api, schedule_id: str) -> Steps[None]:
     try:
         yield from api.call("DELETE", schedule_path(schedule_id), _schedule, tries=tries)
     except NotFound:
-        if not tries.in_doubt:  # else the try whose answer was lost deleted it
+        if not tries.doubt:  # else the try whose answer was lost deleted it
             raise
 
 

@@ -14,6 +14,8 @@ T = TypeVar("T")
 FIRST_WAIT_S = 0.25
 LONGEST_WAIT_S = 10
 
+_NO_EFFECT = (Throttled, Unreachable)
+
 
 @dataclass(frozen=True, slots=True)
 class Send:
@@ -48,15 +50,19 @@ class Tries:
     def __init__(self, retries: int) -> None:
         self._retries = retries
         self._used = 0
-        self.in_doubt = False  # whether a try that failed may have taken effect
+        self.doubt: Unavailable | None = None  # the last failure after which the request may have taken effect
         self.asked_wait_s = 0.0  # the last Retry-After
 
     def allow(self, error: DuetimeError, repeatable: Repeatable) -> bool:
         if not isinstance(error, Unavailable):
             return False
-        doubtful = not isinstance(error, Throttled | Unreachable)
-        self.in_doubt |= doubtful
+        if doubtful := not isinstance(error, _NO_EFFECT):
+            self.doubt = error
         return self._used < self._retries and (not doubtful or repeatable(error))
+
+    def verdict(self, error: DuetimeError) -> DuetimeError:
+        """The error to give up with. It must not say that nothing happened, if an earlier try may have got through."""
+        return self.doubt if self.doubt and isinstance(error, _NO_EFFECT) else error
 
     def pause(self) -> Sleep:
         ceiling = min(FIRST_WAIT_S * 2 ** min(self._used, 16), LONGEST_WAIT_S)
@@ -69,5 +75,5 @@ class Tries:
                 return (yield from attempt())
             except Unavailable as error:
                 if not self.allow(error, repeatable):
-                    raise
+                    raise self.verdict(error) from error.__cause__
             yield self.pause()

@@ -1,0 +1,93 @@
+"""The client repeats some of what the server knows, so as not to import it. These tests keep the two in step."""
+
+import inspect
+import re
+import subprocess
+import sys
+from dataclasses import fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any, get_args
+
+import httpx
+import pytest
+
+import duetime.client
+from duetime.api import requests, routes, validation
+from duetime.client import AsyncClient, Client, Completion, NewJob, _batches, _payloads, _results
+from duetime.engine import uploads
+from tests.client.server import URL
+
+SCHEMAS = {name: name for name in ("Attempt", "Firings", "Health", "Job", "JobSummary", "LastRun", "Lease", "Queue")}
+SCHEMAS |= {name: name for name in ("Renewal", "Schedule", "ScheduleSummary", "Upload")}
+SCHEMAS["Backoff"] = "BackoffSettings"
+
+
+def methods(kind):
+    return {name: method for name, method in inspect.getmembers(kind, inspect.isfunction) if not name.startswith("_")}
+
+
+def test_results_match_the_openapi_document_field_for_field(server):
+    schemas = httpx.Client(transport=server.transport).get(f"{URL}/openapi.json").json()["components"]["schemas"]
+
+    def documented(schema):
+        choices = schema.get("anyOf", [schema])
+        is_time = any(choice.get("format") == "date-time" for choice in choices)
+        return is_time, {"type": "null"} in choices
+
+    def declared(annotation):
+        choices = () if annotation is Any or "tuple" in str(annotation) else get_args(annotation) or [annotation]
+        return datetime in choices, type(None) in choices
+
+    for name, schema in SCHEMAS.items():
+        ours = {field.name: declared(field.type) for field in fields(getattr(_results, name)) if field.name != "raw"}
+        assert ours == {field: documented(value) for field, value in schemas[schema]["properties"].items()}, name
+
+
+def test_limits_match_the_servers():
+    assert (_payloads.MAX_INLINE_BYTES, _payloads.MAX_BYTES) == (validation.MAX_PAYLOAD_BYTES, uploads.MAX_BYTES)
+    assert _batches.MAX_ENTRIES == requests.MAX_BATCH
+    assert _batches.MAX_BYTES + 1000 < routes.MAX_BODY_BYTES
+
+
+def test_both_clients_have_the_same_documented_methods():
+    blocking, awaited = methods(Client), methods(AsyncClient)
+    assert blocking.keys() ^ awaited.keys() == {"close", "aclose"}
+    for name in blocking.keys() & awaited.keys():
+        assert inspect.signature(blocking[name]).parameters == inspect.signature(awaited[name]).parameters
+        assert blocking[name].__doc__ == awaited[name].__doc__ is not None
+
+
+@pytest.mark.parametrize(("entry", "method"), [(NewJob, Client.create_job), (Completion, Client.complete)])
+def test_batch_entries_take_the_arguments_of_the_single_call(entry, method):
+    arguments = [name for name in inspect.signature(method).parameters if name not in ("self", "queue")]
+    assert [field.name for field in fields(entry)] == arguments
+
+
+def test_the_manual_names_every_method_and_export():
+    words = set(re.findall(r"\w+", (Path(__file__).parents[2] / "docs/client.md").read_text()))
+    assert {*methods(Client), *duetime.client.__all__} - words == set()
+
+
+@pytest.mark.slow
+def test_local_use_imports_neither_boto3_nor_the_server():
+    program = "import sys; from duetime.client import Client; Client('http://127.0.0.1'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "httpx" in loaded
+    assert not {"boto3", "botocore", "pydantic", "duetime.api", "duetime.engine.core"} & set(loaded)
+
+
+@pytest.mark.slow
+def test_a_type_checker_sees_the_real_signatures(tmp_path):
+    (tmp_path / "use.py").write_text(
+        "from duetime.client import AsyncClient, Client\n"
+        "async def use(client: Client, awaited: AsyncClient) -> list[str]:\n"
+        "    client.create_job('q', delay='1h')\n"
+        "    client.put_schedule('q', 's', every='1h')\n"
+        "    (await awaited.get_job('q.x')).no_such_field\n"
+        "    awaited.put_schedule('q', 's', cron='@daily').close()\n"
+        "    return [job.job_id for job in client.list_jobs('q')] + [q.name async for q in awaited.list_queues()]\n"
+    )
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", str(tmp_path / "use.py")]
+    report = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2]).stdout
+    assert re.findall(r"use\.py:(\d+): error", report) == ["3", "4", "5"], report
