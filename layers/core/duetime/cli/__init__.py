@@ -4,11 +4,17 @@ import sys
 
 import typer
 
-from duetime.cli import dev
+from duetime.cli import dev, exits, jobs, output, queues, schedules, work
+from duetime.cli.exec import exec_command
 from duetime.errors import DuetimeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(dev.dev)
+app.command()(work.work)
+app.command("exec", context_settings={"allow_interspersed_args": False})(exec_command)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(schedules.app, name="schedules")
+app.add_typer(queues.app, name="queues")
 
 
 @app.callback()
@@ -20,4 +26,5 @@ def main() -> None:
     try:
         app()
     except DuetimeError as error:
-        sys.exit(f"duetime: {error.message}")
+        output.note(f"duetime: {error.message}")
+        sys.exit(exits.code_for(error))

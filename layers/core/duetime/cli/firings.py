@@ -1,0 +1,152 @@
+"""The commands that work out when a schedule fires: in the future, to show it, and in the past, to make up for it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import count, islice, takewhile
+from json import dumps
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duetime.cli import options, output, values
+from duetime.cli.tables import Columns, print_table
+from duetime.errors import DuetimeError, InvalidRequest
+
+if TYPE_CHECKING:
+    from duetime.client import Client, Job, Schedule
+
+PREVIEW_PAGE = 100
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(milliseconds=1)  # the API's finest step
+
+
+def preview(
+    cron: Annotated[str, typer.Argument(metavar="CRON", help="Five fields in quotes, or a macro such as @daily.")],
+    time_zone: options.TimeZone = "UTC",
+    after: Annotated[datetime | None, options.time(help="Start after this time, not now.")] = None,
+    number: Annotated[int, typer.Option("--count", min=1, max=10_000, metavar="N", help="How many times to show.")] = 5,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Show when a cron expression would fire."""
+    with options.connect(url) as client:
+        times = list(islice(_cron_times(client, cron, time_zone, after), number))
+    if json:
+        _print_json(times)
+    elif times:
+        _print_table(times, time_zone)
+    else:
+        output.note("It would never fire again.")
+
+
+def backfill(
+    schedule_id: options.ScheduleId,
+    start: Annotated[
+        str, typer.Option("--from", metavar="TIME", help="From this time, or from this date in the schedule's zone.")
+    ],
+    end: Annotated[str, typer.Option("--to", metavar="TIME", help="Up to this time or date, but not including it.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the times.")] = False,
+    max_runs: Annotated[
+        int, typer.Option(min=1, max=100_000, metavar="N", help="Do nothing if there would be more.")
+    ] = 1000,
+    label: Annotated[
+        str, typer.Option(metavar="TEXT", help="Part of each run's key. Change it to run the same times again.")
+    ] = "backfill",
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Add a run for each time that a schedule fires in a past span. Safe to interrupt and repeat."""
+    with options.connect(url) as client:
+        schedule = client.get_schedule(schedule_id)
+        since, until = _bound("--from", start, schedule.time_zone), _bound("--to", end, schedule.time_zone)
+        times = _past_times(client, schedule, since, until, max_runs)
+        runs = [] if dry_run else _trigger(client, schedule_id, times, label)
+    if json and dry_run:
+        _print_json(times)
+    elif json:
+        output.print_json_array(run.raw for run in runs)
+    elif not times:
+        output.note(f"{schedule_id} does not fire from {values.show_time(since)} to {values.show_time(until)}.")
+    elif dry_run:
+        _print_table(times, schedule.time_zone)
+    else:
+        tally = ", ".join(f"{number:,} {status}" for status, number in Counter(run.status for run in runs).items())
+        output.say(f"Runs of {schedule_id} for {values.show_time(times[0])} to {values.show_time(times[-1])}: {tally}.")
+
+
+def _bound(option: str, text: str, time_zone: str) -> datetime:
+    try:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            text = datetime.fromisoformat(text).replace(tzinfo=_zone(time_zone)).isoformat()
+        return values.time(text)
+    except typer.BadParameter as error:
+        raise typer.BadParameter(error.message, param_hint=option) from None
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a date that exists. Correct it.", param_hint=option) from None
+
+
+def _past_times(client: "Client", schedule: "Schedule", since: datetime, until: datetime, most: int) -> list[datetime]:
+    if until <= since:
+        raise InvalidRequest("--to is not after --from, and the span does not include its end. Give a later --to.")
+    last = min(until - _TICK, schedule.end_at or until)
+    every = _times(client, schedule, max(since, schedule.start_at or since))
+    now = client.health().now
+    times = [] if since > now else list(islice(takewhile(lambda time: time <= last, every), most + 1))
+    if max([since, *times]) > now:
+        raise InvalidRequest(
+            f"The span has times that are still to come, and would run early. Give --to {values.show_time(now)}, "
+            "or earlier."
+        )
+    if len(times) > most:
+        raise InvalidRequest(f"The span has more than {most:,} runs. Shorten it, or raise --max-runs.")
+    return times
+
+
+def _times(client: "Client", schedule: "Schedule", since: datetime) -> Iterator[datetime]:
+    if not schedule.every_s:
+        return _cron_times(client, schedule.cron or "", schedule.time_zone, since - _TICK)
+    step = timedelta(seconds=schedule.every_s)
+    first = since + ((schedule.start_at or _EPOCH) - since) % step
+    return (first + number * step for number in count())
+
+
+def _cron_times(client: "Client", cron: str, time_zone: str, after: datetime | None) -> Iterator[datetime]:
+    """By the server's reckoning, whose zone rules may be newer than this machine's."""
+    while True:
+        times = client.preview_cron(cron, time_zone=time_zone, after=after, count=PREVIEW_PAGE)
+        yield from times
+        if len(times) < PREVIEW_PAGE:
+            return
+        after = times[-1]
+
+
+def _trigger(client: "Client", schedule_id: str, times: list[datetime], label: str) -> list["Job"]:
+    # One at a time, so that they are due oldest first. The key names the schedule because handlers pass it on.
+    runs = (
+        client.trigger_schedule(schedule_id, key=f"{label}:{schedule_id}:{values.exact_time(time)}", scheduled_for=time)
+        for time in times
+    )
+    try:
+        return output.with_progress(runs, "Adding runs", len(times))
+    except (DuetimeError, KeyboardInterrupt):
+        output.note("The backfill is not complete. The same command adds only the runs that are missing.")
+        raise
+
+
+def _zone(name: str) -> tzinfo:
+    from duetime.engine.cron.zones import load_zone
+
+    return load_zone(name)
+
+
+def _print_json(times: list[datetime]) -> None:
+    output.print_json_array(dumps(values.exact_time(time)) for time in times)
+
+
+def _print_table(times: list[datetime], time_zone: str) -> None:
+    zone = _zone(time_zone)
+    columns: Columns[datetime] = {time_zone: lambda time: f"{time.astimezone(zone):%a %Y-%m-%d %H:%M %Z}"}
+    print_table({**columns, "time": lambda time: time}, times)

@@ -1,0 +1,137 @@
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+import typer
+
+from duetime.cli import options, output, values, views
+
+app = typer.Typer(help="Create, find and change jobs.", no_args_is_help=True)
+
+Status = Literal["scheduled", "enqueued", "running", "succeeded", "cancelled", "dead", "skipped"]
+
+
+@app.command()
+def create(
+    queue: options.QueueName,
+    payload: options.Payload = None,
+    task: options.Task = None,
+    delay: options.In = None,
+    at: options.At = None,
+    key: Annotated[str | None, typer.Option("--key", metavar="KEY", help="The same key gives the same job.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Give the job with this key these values.")] = False,
+    expires_at: Annotated[datetime | None, options.time(help="From then on, no attempt starts.")] = None,
+    max_attempts: options.MaxAttempts = None,
+    timeout: options.Timeout = None,
+    lease: options.Lease = None,
+    backoff_base: options.BackoffBase = None,
+    backoff_max: options.BackoffMax = None,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Create a job, due now unless --in or --at says otherwise."""
+    _refuse_both(delay, at)
+    if replace and key is None:
+        raise typer.BadParameter("finds the job by its key. Add --key.", param_hint="--replace")
+    with options.connect(url) as client:
+        job = client.create_job(
+            queue,
+            values.payload(payload),
+            task=task,
+            delay=delay,
+            run_at=at,
+            key=key,
+            on_conflict="replace" if replace else None,
+            expires_at=expires_at,
+            max_attempts=max_attempts,
+            timeout=timeout,
+            lease=lease,
+            backoff_base=backoff_base,
+            backoff_max=backoff_max,
+        )
+    views.print_job_line(job, json=json)
+
+
+@app.command("list")
+def list_(
+    queue: options.QueueName,
+    status: Annotated[
+        Status | None,
+        typer.Option(
+            "--status", metavar="STATUS", help="scheduled, enqueued, running, succeeded, cancelled, dead or skipped."
+        ),
+    ] = None,
+    key: Annotated[str | None, typer.Option("--key", metavar="KEY", help="Only the job with this key.")] = None,
+    start: Annotated[datetime | None, options.time("--from", help="First due at or after this time.")] = None,
+    end: Annotated[datetime | None, options.time("--to", help="First due before this time.")] = None,
+    limit: options.Limit = options.LIMIT,
+    everything: options.All = False,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """List a queue's jobs, oldest first."""
+    with options.connect(url) as client:
+        views.print_first(
+            None if everything else limit,
+            lambda most: client.list_jobs(queue, status=status, key=key, start=start, end=end, limit=most),
+            views.JOBS,
+            "jobs",
+            json=json,
+        )
+
+
+@app.command()
+def show(job_id: options.JobId, json: options.Json = False, url: options.Url = None) -> None:
+    """Show a job and its attempts."""
+    with options.connect(url) as client:
+        job = client.get_job(job_id)
+    if json:
+        output.print_json(job.raw)
+    else:
+        views.print_job(job)
+
+
+@app.command()
+def payload(job_id: options.JobId, json: options.Json = False, url: options.Url = None) -> None:
+    """Print a job's whole payload, which is JSON with or without --json."""
+    with options.connect(url) as client:
+        output.print_json(client.load_payload_json(client.get_job(job_id)))
+
+
+@app.command()
+def move(
+    job_id: options.JobId,
+    delay: options.In = None,
+    at: options.At = None,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Give a waiting job another time."""
+    _refuse_both(delay, at)
+    if delay is None and at is None:
+        raise typer.BadParameter("say when the job is due, with --in or --at.")
+    with options.connect(url) as client:
+        views.print_job_line(client.move_job(job_id, delay=delay, run_at=at), json=json)
+
+
+@app.command()
+def cancel(
+    job_id: options.JobId,
+    unless_running: Annotated[bool, typer.Option("--unless-running", help="Fail if the job is running.")] = False,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Cancel a job. If it is running, its worker is asked to stop."""
+    with options.connect(url) as client:
+        views.print_job_line(client.delete_job(job_id) if unless_running else client.cancel_job(job_id), json=json)
+
+
+@app.command()
+def retry(job_id: options.JobId, json: options.Json = False, url: options.Url = None) -> None:
+    """Run a dead, cancelled or skipped job again."""
+    with options.connect(url) as client:
+        views.print_job_line(client.retry_job(job_id), json=json)
+
+
+def _refuse_both(delay: timedelta | None, at: datetime | None) -> None:
+    if delay is not None and at is not None:
+        raise typer.BadParameter("--in and --at are both given. Give one.")

@@ -1,0 +1,85 @@
+"""Everything that the commands print goes through here, so that no one's text can drive the terminal."""
+
+import json
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from duetime.cli.exits import CLOSED_PIPE
+
+T = TypeVar("T")
+
+_NOT_PLAIN_ASCII = re.compile(r"[^ -~]")
+
+
+def plain(text: str) -> str:
+    """One line, with control characters, direction marks and the like spelt out as escapes."""
+    return _escaped(text, lambda character: ascii(character)[1:-1])
+
+
+def say(text: str) -> None:
+    write(plain(text) + "\n")
+
+
+def note(text: str) -> None:
+    """A remark for the person, apart from what a script would read."""
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(text: str) -> None:
+    write(_plain_json(text) + "\n", encoding="utf-8")
+
+
+def print_json_array(texts: Iterable[str]) -> None:
+    """One element a line, as they come."""
+    opening = "["
+    for text in texts:
+        write(f"{opening}\n{_plain_json(text)}", encoding="utf-8")
+        opening = ","
+    write("[]\n" if opening == "[" else "\n]\n")
+
+
+def write(text: str, *, encoding: str | None = None) -> None:
+    """Prints text that has been made safe."""
+    try:
+        sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        sys.exit(CLOSED_PIPE)
+
+
+def with_progress(items: Iterable[T], doing: str, total: int | None = None) -> list[T]:
+    """Collects the items, with a bar on standard error if that is a terminal."""
+    if not sys.stderr.isatty():
+        return list(items)
+    from rich import progress
+    from rich.console import Console
+
+    count = progress.MofNCompleteColumn() if total else progress.TextColumn("{task.completed:,.0f}")
+    clock = progress.TimeRemainingColumn() if total else progress.TimeElapsedColumn()
+    collected = []
+    with progress.Progress(
+        doing, progress.BarColumn(), count, clock, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(doing, total=total)
+        for item in items:
+            collected.append(item)
+            bar.advance(task)
+    return collected
+
+
+def _plain_json(text: str) -> str:
+    """The same value. Raw line breaks and tabs can only be between tokens, and the rest only within strings."""
+    return _escaped(text.strip(), lambda character: " " if character in "\t\n\r" else json.dumps(character)[1:-1])
+
+
+def _escaped(text: str, escape: Callable[[str], str]) -> str:
+    def replace(match: re.Match[str]) -> str:
+        harmless = match[0].isprintable() or unicodedata.category(match[0]) == "Zs"
+        return match[0] if harmless else escape(match[0])
+
+    return text if text.isprintable() else _NOT_PLAIN_ASCII.sub(replace, text)

@@ -1,0 +1,68 @@
+"""Durations, times and payloads, as people type and read them."""
+
+import re
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from duetime.engine.clock import format_time, parse_time
+
+if TYPE_CHECKING:
+    from duetime.client import RawJson
+
+_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([wdhms]) ?", re.ASCII)
+
+
+def duration(text: str) -> timedelta:
+    if text == "0":
+        return timedelta()
+    if not text or _SPAN.sub("", text):
+        raise typer.BadParameter(f"{text!r} is not a duration. Write numbers with s, m, h, d or w: 90s, 24h, 1d12h.")
+    try:
+        return timedelta(seconds=sum(float(number) * _UNITS[unit] for number, unit in _SPAN.findall(text)))
+    except OverflowError:
+        raise typer.BadParameter(f"{text!r} is too long. Give 5 years at most.") from None
+
+
+def time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(format_time(parse_time(text)))
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} {error}.") from None
+
+
+def payload(argument: str | None) -> "RawJson | None":
+    from duetime.client import RawJson
+
+    if argument is None:
+        return None
+    if argument != "-" and not argument.startswith("@"):
+        return RawJson(argument)
+    try:
+        data = sys.stdin.buffer.read() if argument == "-" else Path(argument[1:]).read_bytes()
+        return RawJson(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise typer.BadParameter(f"cannot read {argument[1:]!r}: {error.strerror}.", param_hint="PAYLOAD") from None
+    except UnicodeDecodeError as error:
+        raise typer.BadParameter(f"is not UTF-8, at byte {error.start}. Convert it.", param_hint="PAYLOAD") from None
+
+
+def show_duration(seconds: float) -> str:
+    parts = []
+    for unit in "dhm":
+        count, seconds = divmod(seconds, _UNITS[unit])
+        parts.append(f"{count:.0f}{unit}" if count else "")
+    return "".join(parts) + (f"{seconds:g}s" if seconds else "") or "0s"
+
+
+def show_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def exact_time(moment: datetime) -> str:
+    """As the API writes it."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,178 @@
+"""How jobs, schedules and queues look to a person."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import TYPE_CHECKING, TypeVar
+
+from duetime.cli import output
+from duetime.cli.tables import Cell, Columns, Status, print_fields, print_table
+from duetime.cli.values import show_duration, show_time
+
+if TYPE_CHECKING:
+    from duetime.client import Attempt, Job, JobSummary, Queue, Schedule, ScheduleSummary
+
+R = TypeVar("R", "JobSummary", "ScheduleSummary", "Queue")
+
+PAYLOAD_SHOWN = 2000
+SHORT_LIST = 500  # one request, for which a progress bar would only flicker
+
+JOBS: "Columns[JobSummary]" = {
+    "job": lambda job: job.job_id,
+    "status": lambda job: _status(job),
+    "due": lambda job: job.run_at,
+    "attempts": lambda job: job.attempt,
+    "task": lambda job: job.task,
+    "last error": lambda job: _last_line(job.last_error),
+}
+RUNS: "Columns[JobSummary]" = {
+    "run": lambda run: run.job_id,
+    "status": lambda run: _status(run),
+    "scheduled for": lambda run: run.scheduled_for,
+    "attempts": lambda run: run.attempt,
+    "finished": lambda run: run.finished_at,
+    "last error": lambda run: _last_line(run.last_error),
+}
+ATTEMPTS: "Columns[Attempt]" = {
+    "attempt": lambda attempt: attempt.attempt,
+    "outcome": lambda attempt: Status(attempt.outcome or "running"),
+    "started": lambda attempt: attempt.started_at,
+    "took": lambda attempt: attempt.ended_at and show_duration((attempt.ended_at - attempt.started_at).total_seconds()),
+    "worker": lambda attempt: attempt.worker,
+    "error": lambda attempt: _last_line(attempt.error),
+}
+SCHEDULES: "Columns[ScheduleSummary]" = {
+    "schedule": lambda schedule: schedule.schedule_id,
+    "next run": lambda schedule: _next_run(schedule),
+    "last run": lambda schedule: Status(last.status, last.reason) if (last := schedule.last_run) else None,
+    "when": lambda schedule: _timing(schedule),
+    "task": lambda schedule: schedule.task,
+}
+QUEUES: "Columns[Queue]" = {"queue": lambda queue: queue.name, "backlog": lambda queue: queue.backlog}
+
+
+def print_list(items: Iterable[R], columns: Columns[R], noun: str, *, json: bool) -> None:
+    if json:
+        output.print_json_array(item.raw for item in items)
+        return
+    rest = iter(items)
+    rows = list(islice(rest, SHORT_LIST))
+    if len(rows) == SHORT_LIST:
+        rows = output.with_progress(chain(rows, rest), f"Listing {noun}")
+    if rows:
+        print_table(columns, rows)
+    else:
+        output.note(f"No {noun} found.")
+
+
+def print_first(
+    limit: int | None, fetch: Callable[[int | None], Iterable[R]], columns: Columns[R], noun: str, *, json: bool
+) -> None:
+    """The start of a list. One more is fetched, to learn whether it goes on."""
+    items = iter(fetch(limit and limit + 1))
+    print_list(islice(items, limit), columns, noun, json=json)
+    if next(items, None):
+        output.note(f"There are more {noun}. Add --all, or raise --limit.")
+
+
+def print_job_line(job: "Job", *, json: bool) -> None:
+    if json:
+        output.print_json(job.raw)
+    elif job.cancel_requested:
+        output.say(f"{job.job_id} is {job.status}, and its worker is being asked to stop.")
+    elif job.status in ("scheduled", "enqueued"):
+        output.say(f"{job.job_id} is {job.status}, due {show_time(job.run_at)}.")
+    else:
+        output.say(f"{job.job_id} {'has' if job.status == 'succeeded' else 'is'} {_status(job)}.")
+
+
+def print_schedule_line(schedule: "Schedule", *, json: bool) -> None:
+    if json:
+        output.print_json(schedule.raw)
+    elif schedule.next_run_at:
+        output.say(f"{schedule.schedule_id} next runs at {show_time(schedule.next_run_at)}.")
+    else:
+        output.say(f"{schedule.schedule_id} {'is paused' if schedule.paused else 'has no more runs to come'}.")
+
+
+def print_job(job: "Job") -> None:
+    fields: dict[str, Cell] = {
+        "Job": job.job_id,
+        "Status": _status(job),
+        "Task": job.task,
+        "Schedule": job.schedule_id,
+        "Key": job.idempotency_key,
+        "Created": job.created_at,
+        "First due": job.scheduled_for if job.scheduled_for != job.run_at else None,
+        "Due": job.run_at,
+        "Expires": job.expires_at,
+        "Finished": job.finished_at,
+        "Failures": f"{job.failures} of {job.max_attempts}",
+        "Limits": _limits(job),
+        "Payload": f"large: see `duetime jobs payload {job.job_id}`" if job.payload_url else _payload(job),
+    }
+    print_fields(fields, blocks={"Last error": job.last_error})
+    if job.attempts:
+        output.say("")
+        print_table(ATTEMPTS, job.attempts)
+
+
+def print_schedule(schedule: "Schedule") -> None:
+    last = schedule.last_run
+    fields: dict[str, Cell] = {
+        "Schedule": schedule.schedule_id,
+        "When": _timing(schedule),
+        "Spread": show_duration(schedule.spread_s) if schedule.spread_s else None,
+        "Starts": schedule.start_at,
+        "Ends": schedule.end_at,
+        "Next run": _next_run(schedule),
+        "Last run": f"{show_time(last.scheduled_for)}, {Status(last.status, last.reason)}" if last else None,
+        "Last success": schedule.last_success_at,
+        "If missed": f"{schedule.on_missed}, after {show_duration(schedule.grace_s)}",
+        "On overlap": schedule.on_overlap,
+        "Task": schedule.task,
+        "Max attempts": schedule.max_attempts,
+        "Limits": _limits(schedule),
+        "Payload": _payload(schedule),
+    }
+    print_fields(fields)
+
+
+def print_queue(queue: "Queue") -> None:
+    print_fields({"Queue": queue.name, "Backlog": queue.backlog, "SQS URL": queue.sqs_url})
+
+
+def _status(job: "JobSummary") -> Status:
+    if job.missed_count and job.missed_count > 1:
+        return Status(job.status, f"{job.missed_count:,} {job.reason}")
+    return Status(job.status, "cancelling" if job.cancel_requested else job.reason)
+
+
+def _timing(schedule: "ScheduleSummary") -> str:
+    if schedule.every_s:
+        return f"every {show_duration(schedule.every_s)}"
+    return f"{schedule.cron} {schedule.time_zone}"
+
+
+def _next_run(schedule: "ScheduleSummary") -> Cell:
+    return Status("paused") if schedule.paused else schedule.next_run_at or "never"
+
+
+def _limits(work: "Job | Schedule") -> str:
+    timeout, lease, base, most = map(
+        show_duration, (work.timeout_s, work.lease_s, work.backoff.base_s, work.backoff.max_s)
+    )
+    return f"timeout {timeout}, lease {lease}, backoff {base} to {most}"
+
+
+def _payload(work: "Job | Schedule") -> str | None:
+    from duetime.client._json import members
+
+    text = members(work.raw)["payload"]
+    if len(text) > PAYLOAD_SHOWN:
+        return f"{text[:PAYLOAD_SHOWN]}… (--json has it all)"
+    return None if work.payload is None else text
+
+
+def _last_line(error: str | None) -> str | None:
+    """Where a traceback, or a command's standard error, says what went wrong."""
+    return error.strip().rpartition("\n")[2] if error else None
