@@ -206,6 +206,7 @@ def test_the_app_is_pointed_back_afterwards_and_jobs_can_still_be_read(app):
         (lambda app, box: Sandbox("app"), "takes an App"),
         (lambda app, box: Sandbox(app).advance(), "is not open"),
         (lambda app, box: box.__enter__(), "open already"),
+        (lambda app, box: box.jobs(status="done"), "is not a status"),
         (lambda app, box: box.advance(5), "Name its unit"),
         (lambda app, box: box.advance(hours=-1), "cannot go back"),
         (lambda app, box: box.advance(days=3_000_000), "year 9000"),

@@ -89,7 +89,7 @@ class Arguments:
         try:
             hint = _resolve(parameter.annotation, self._function)
             return TypeAdapter(JsonValue if hint in (Any, object) else hint)
-        except NameError as error:
+        except (NameError, SyntaxError) as error:
             raise self._refusal(
                 f"the annotation of {parameter.name} cannot be read: {error}. Import or define it at module level."
             ) from None

@@ -3,15 +3,16 @@
 import weakref
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime, timedelta
 from random import Random
-from typing import Self
+from typing import Self, get_args
 
 from duetime.client import Client, Job, Lease
 from duetime.client._inputs import timestamp
 from duetime.engine.clock import MINUTE, ManualClock, SystemClock, format_time, minute_of, parse_time
-from duetime.errors import InvalidRequest, NotFound
+from duetime.engine.transitions import Status
+from duetime.errors import InvalidRequest
 from duetime.local import LocalEngine
 from duetime.tasks import App, Task
 from duetime.testing.transport import EngineTransport
@@ -92,15 +93,15 @@ class Sandbox:
         self._crashes[self._own(task).name] += times
 
     def jobs(self, task: Task[...] | None = None, *, status: str | None = None) -> list[Job]:
-        """The jobs of one task or of all, by when they were first due. As ever, a finished job is kept for 7 days."""
+        """The jobs and schedule runs of one task or of all, by when they were first due. Finished ones last 7 days."""
         client = self._client
-        queues = [self._own(task).queue] if task else self._engine.queues.names()
-        found: list[Job] = []
-        for queue in queues:
-            with suppress(NotFound):  # a task that was defined after the sandbox opened, and has no jobs
-                summaries = client.list_jobs(queue, status=status)
-                found += [client.get_job(job.job_id) for job in summaries if not task or job.task == task.name]
-        return sorted(found, key=lambda job: job.scheduled_for)
+        name = task and self._own(task).name
+        if status not in (None, *get_args(Status)):
+            raise InvalidRequest(f"status: {status!r} is not a status. Use one of {', '.join(get_args(Status))}.")
+        found = [job for queue in client.list_queues() for job in client.list_jobs(queue.name)]
+        found += [run for schedule in client.list_schedules() for run in client.list_runs(schedule.schedule_id)]
+        wanted = (job for job in found if name in (None, job.task) and status in (None, job.status))
+        return [client.get_job(job.job_id) for job in sorted(wanted, key=lambda job: job.scheduled_for)]
 
     def assert_enqueued(self, task: Task[...], /, **arguments: object) -> Job:
         """Return the first of the task's waiting jobs that has these arguments, among any others."""
