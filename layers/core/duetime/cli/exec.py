@@ -8,7 +8,7 @@ from duetime.cli.work import Concurrency, Grace
 
 
 def exec_command(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The program and its arguments, after --.")],
     queue: Annotated[list[str], typer.Option(metavar="Q", help="Repeat it for more; earlier ones go first.")],
     concurrency: Concurrency = 1,
     grace_s: Grace = 30,

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable
+from contextlib import suppress
 
 from duetime.tasks.run import Run
 
@@ -38,9 +39,17 @@ class EventLoop:
         with self._lock:
             self._loop = self._loop or asyncio.new_event_loop()
             if not self._thread:
-                self._thread = threading.Thread(target=self._loop.run_forever, name="duetime-async", daemon=True)
+                self._thread = threading.Thread(target=_serve, args=[self._loop], name="duetime-async", daemon=True)
                 self._thread.start()
             return self._loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # These leave the loop from any task that a handler made. They also reach whoever awaits that task.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+            return
 
 
 async def _watch(handler: Awaitable[object], run: Run) -> BaseException | None:
@@ -53,7 +62,7 @@ async def _watch(handler: Awaitable[object], run: Run) -> BaseException | None:
 
 
 async def _caught(handler: Awaitable[object]) -> BaseException | None:
-    """Returns the error, because a `SystemExit` that left a task would end the loop for every other handler."""
+    """Returns the error, because asyncio would replace a `CancelledError` on its way to the other thread."""
     try:
         await handler
     except BaseException as error:

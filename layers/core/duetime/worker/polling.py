@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import boto3
 
 WIND_DOWN_S = 3  # after the grace period, for handlers that have been told to stop
+LAST_POLL_S = 4 * WAIT_S
 LAST_REPORTS_S = 10
 STEP_S = 0.2
 
@@ -75,9 +76,10 @@ class Worker:
         grace_ends_at = time.monotonic() + self._grace_s
         while len(self._crew) and time.monotonic() < grace_ends_at and not self._told_to_stop():
             pass
+        taker.join(LAST_POLL_S)  # or that poll would take the released jobs straight back
         self._crew.break_off("shutdown", lambda lease: Release(lease.job_id, lease.attempt), WIND_DOWN_S)
         give_up_at = time.monotonic() + LAST_REPORTS_S
-        taker.join(LAST_REPORTS_S)  # its last request may bring leases to give back
+        taker.join(LAST_REPORTS_S)  # if it hung, it may yet bring leases to give back
         self._crew.close(max(1, give_up_at - time.monotonic()))
         if self._error:
             raise self._error
@@ -110,6 +112,8 @@ class Worker:
             except Unavailable as error:
                 outage.failed(error)
                 self._stopping.wait(outage.pause_s())
+                continue
+            if leases is None:
                 continue
             outage.passed()
             with self._gate:

@@ -14,8 +14,8 @@ WAIT_S = 0.5  # the longest that a source waits for work, and so for how long it
 
 
 class Source(Protocol):
-    def take(self, room: int) -> list[Lease]:
-        """Up to `room` leases, from the first queue that has any. None, if a short wait brought none."""
+    def take(self, room: int) -> list[Lease] | None:
+        """Up to `room` leases from the first queue that has any, after a short wait. None if the API was not asked."""
         ...
 
 

@@ -100,7 +100,7 @@ class SqsSource:
         sqs = _connect(session, next(iter(urls.values())), polls=len(urls))
         self._inboxes = {queue: Inbox(sqs, url, self._arrival) for queue, url in urls.items()}
 
-    def take(self, room: int) -> list[Lease]:
+    def take(self, room: int) -> list[Lease] | None:
         self._arrival.clear()
         wait_s: float = WAIT_S
         *_, last = self._inboxes
@@ -116,7 +116,7 @@ class SqsSource:
             if not (room := room - len(messages)):  # the early ones keep their places
                 break
         self._arrival.wait(wait_s)
-        return []
+        return None
 
 
 def _connect(session: boto3.Session | None, url: str, polls: int) -> "SQSClient":

@@ -1,0 +1,54 @@
+"""The app that the tests' worker processes run. Each task leaves a mark, in the folder that MARKS names."""
+
+import asyncio
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from duetime import App, Run
+
+MARKS = Path(os.environ["MARKS"])
+
+app = App()
+
+
+def mark(run):
+    with (MARKS / "marks").open("a") as file:
+        file.write(f"{run.job_id} {run.attempt}\n")
+
+
+@app.task("block")
+def block(run: Run, seconds: float) -> None:
+    mark(run)
+    time.sleep(seconds)
+
+
+@app.task("spin")
+def spin(run: Run, seconds: float) -> None:
+    mark(run)
+    ends_at = time.monotonic() + seconds
+    while time.monotonic() < ends_at:
+        pass
+
+
+@app.task("block-loop")
+async def block_loop(run: Run, seconds: float) -> None:
+    mark(run)
+    await asyncio.sleep(0)
+    time.sleep(seconds)
+
+
+@app.task("hang-first")
+def hang_first(run: Run) -> None:
+    """The first attempt ignores every request to stop, on a thread that an ordinary exit would wait for."""
+    mark(run)
+    if run.attempt == 1:
+        ThreadPoolExecutor().submit(time.sleep, 600).result()
+
+
+@app.task("gated")
+def gated(run: Run) -> None:
+    mark(run)
+    while not (MARKS / f"gate-{run.attempt}").exists():
+        time.sleep(0.02)

@@ -1,0 +1,46 @@
+import sys
+
+import pytest
+
+from duetime.errors import Misconfigured
+from duetime.worker.loading import load_app
+
+MODULES = {
+    "shop_good": "from duetime import App\njobs = App()\njobs.task('a', queue='q')(lambda run: None)",
+    "shop_empty": "from duetime import App\napp = App()",
+    "shop_broken": "import shop_dependency",
+}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name, text in MODULES.items():
+        (tmp_path / f"{name}.py").write_text(text)
+
+
+def test_an_app_is_found_in_the_current_folder():
+    assert load_app("shop_good:jobs")._queues() == ["q"]
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("shop_good", "is not MODULE:APP"),
+        ("shop_good.py:jobs", "is not MODULE:APP"),
+        ("shop/tasks:app", "is not MODULE:APP"),
+        ("shop_missing.tasks:app", "There is no module shop_missing.tasks"),
+        ("shop_good:app", "Did you mean shop_good:jobs"),
+        ("json:loads", "has no App named loads. Define one"),
+        ("shop_empty:app", "has no tasks"),
+    ],
+)
+def test_a_wrong_target_is_explained(target, message):
+    with pytest.raises(Misconfigured, match=message):
+        load_app(target)
+
+
+def test_an_error_in_the_apps_own_code_keeps_its_traceback():
+    with pytest.raises(ModuleNotFoundError, match="shop_dependency"):
+        load_app("shop_broken:app")

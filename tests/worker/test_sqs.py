@@ -1,0 +1,153 @@
+"""The polling worker on the path that it takes on AWS, with an SQS emulator behind the engine."""
+
+import json
+import threading
+import time
+import uuid
+
+import boto3
+import pytest
+from botocore.exceptions import ClientError
+
+from duetime.backends.folder import FolderFiles
+from duetime.backends.sqlite import Database, SqliteTable
+from duetime.backends.sqs import SqsQueues
+from duetime.client import NewJob
+from duetime.engine.clock import SystemClock, parse_time
+from duetime.engine.core import Engine
+from duetime.errors import Forbidden, NotFound, Unavailable
+from duetime.worker.sqs import Inbox, _explained
+from tests.worker.helpers import PATIENCE_S, Api, eventually, outcomes, settled
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def sqs(ministack_url, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", ministack_url)
+    return boto3.Session().client("sqs")
+
+
+@pytest.fixture
+def api(sqs):
+    prefix, names, clock = uuid.uuid4().hex, ["high", "low"], SystemClock()
+    for name in names:
+        # So long that only the worker's own, shorter hiding can bring a message back within a test.
+        sqs.create_queue(QueueName=prefix + name, Attributes={"VisibilityTimeout": "900"})
+    queues = SqsQueues(sqs, sqs, clock, prefix, names)
+    return Api(Engine(SqliteTable(Database(None)), queues, FolderFiles(None), clock, shards=1))
+
+
+@pytest.fixture
+def brief_hiding(monkeypatch):
+    monkeypatch.setattr("duetime.worker.sqs.HIDE_S", 2)
+    monkeypatch.setattr("duetime.worker.sqs.KEEP_S", 1.5)
+
+
+def nothing(run, lease):
+    pass
+
+
+def test_it_claims_and_completes_in_batches_and_never_calls_lease(api, start):
+    jobs = api.client.create_jobs("low", [NewJob()] * 60)
+    start("high", "low", handler=nothing, concurrency=20)
+    assert all(outcomes(settled(api.client, job)) == ["succeeded"] for job in jobs)
+    assert len(api.calls("/claim")) < 60
+    assert len(api.calls("/complete")) < 60
+    assert not api.calls("/lease")
+
+
+def test_earlier_queues_go_first(api, start):
+    order = []
+    for queue in ("low", "high") * 3:
+        api.client.create_job(queue, queue)
+    start("high", "low", handler=lambda run, lease: order.append(lease.payload), concurrency=1)
+    eventually(lambda: len(order) == 6)
+    assert order == ["high"] * 3 + ["low"] * 3
+
+
+def test_an_early_message_is_held_until_its_time(api, start):
+    early_ms = []
+
+    def note_claims(request):
+        if request.url.path.endswith("/claim"):
+            for message in json.loads(request.content)["messages"]:
+                early_ms.append(parse_time(json.loads(message["body"])["run_at"]) - time.time() * 1000)
+
+    api.intercept = note_claims
+    start("low", handler=nothing)
+    settled(api.client, api.client.create_job("low", delay=1.95))
+    assert max(early_ms) < 1
+
+
+def test_a_message_that_it_has_no_room_for_is_not_claimed_and_goes_to_another_worker(api, start, brief_hiding):
+    gate = threading.Event()
+    start("high", "low", handler=lambda run, lease: gate.wait(), concurrency=1)
+    settled(api.client, api.client.create_job("low"), "running")
+    job = api.client.create_job("high")  # which the first worker's open long poll receives
+    start("high", handler=nothing)
+    assert outcomes(settled(api.client, job)) == ["succeeded"]
+    gate.set()
+
+
+def test_a_stop_neither_waits_for_the_long_poll_nor_strands_what_it_brings(api, start, brief_hiding):
+    def polls():
+        return {thread for thread in threading.enumerate() if thread.name == "duetime-receive"}
+
+    others = polls()
+    worker = start("low", handler=nothing)
+    [poll] = eventually(lambda: polls() - others)
+    worker.stop()
+    worker.ended.result()
+    assert poll.is_alive()
+    job = api.client.create_job("low")
+    poll.join(PATIENCE_S)
+    start("low", handler=nothing)
+    assert outcomes(settled(api.client, job)) == ["succeeded"]
+
+
+def test_a_message_whose_claim_failed_comes_back(api, start, brief_hiding):
+    api.fail("/claim")
+    job = api.client.create_job("low")
+    start("low", handler=nothing)
+    eventually(lambda: api.calls("/claim"))
+    api.mend()
+    assert outcomes(settled(api.client, job)) == ["succeeded"]
+
+
+def test_an_sqs_outage_is_outlasted_and_logged_once(api, start, monkeypatch, caplog):
+    tries, receive = [], Inbox._receive
+
+    def flaky(*arguments):
+        tries.append(arguments)
+        if len(tries) <= 3:
+            raise Unavailable("SQS is down.")
+        return receive(*arguments)
+
+    monkeypatch.setattr(Inbox, "_receive", flaky)
+    start("low", handler=nothing)
+    settled(api.client, api.client.create_job("low"))
+    assert caplog.text.count("SQS is down") == 1
+
+
+@pytest.mark.parametrize("queues", [["typo"], ["high", "typo"]])
+def test_an_undeclared_queue_is_fatal(start, queues):
+    with pytest.raises(NotFound, match="typo is not declared"):
+        start(*queues, handler=nothing).ended.result(PATIENCE_S)
+
+
+def test_a_queue_that_sqs_does_not_have_is_fatal(api, sqs, start):
+    sqs_url = api.client.get_queue("low").sqs_url
+    api.engine.queues.depth = lambda queue: 0
+    sqs.delete_queue(QueueUrl=sqs_url)
+    with pytest.raises(NotFound, match="SQS has no queue"):
+        start("low", handler=nothing).ended.result(PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "kind"),
+    [("AccessDenied", 403, Forbidden), ("RequestThrottled", 403, Unavailable), ("InternalError", 500, Unavailable)],
+)
+def test_only_a_denial_by_sqs_is_fatal(code, status, kind):
+    error = ClientError({"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}, "ReceiveMessage")
+    assert type(_explained(error, "the queue")) is kind
