@@ -5,7 +5,10 @@ LOCK := requirements/dev.txt
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(LOCK_FLAGS)
 
-.PHONY: run test quick lint lock
+SEEDS ?= 1000
+FIRST ?= 0
+
+.PHONY: run test quick simulate lint lock
 
 run: .venv/run.stamp
 	$(BIN)/python examples/demo.py
@@ -16,6 +19,9 @@ test: lint
 
 quick: .venv/dev.stamp
 	$(BIN)/pytest -m "not slow"
+
+simulate: .venv/dev.stamp
+	$(BIN)/python -m tests.simulation $(SEEDS) $(FIRST)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

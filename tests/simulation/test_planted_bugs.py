@@ -1,0 +1,80 @@
+"""Proof that the simulation can fail: each bug is written into the engine's source, and must be caught."""
+
+import inspect
+import sys
+import textwrap
+
+import pytest
+
+from duetime.engine import admission, claims, dispatch, items, store, sweep, transitions
+from tests.simulation.observer import Violation
+from tests.simulation.run import simulate
+
+pytestmark = pytest.mark.slow
+
+# The function, its text before and after, and the promise that breaks.
+BUGS = {
+    "the due item written after the job": (
+        store.Store.commit,
+        "self.table.put(first)\n        landed = self.table.swap(swaps)",
+        "pass\n        landed = self.table.swap(swaps)\n        self.table.put(first)",
+        "has no due item",
+    ),
+    "no fence on complete": (
+        transitions.finish,
+        "_held(job, report.attempt, now)",
+        "_held(job, job.attempt, now)",
+        "A stale attempt's report was accepted|its worker never said so",
+    ),
+    "no sweep": (
+        dispatch.Dispatcher.tick,
+        "self._walk(swept,",
+        "(swept,",
+        "A job never finished|A schedule has stopped",
+    ),
+    "a sweep that moves on without a new due item": (
+        sweep.Sweep._check_jobs,
+        "self._put(later)",
+        "pass",
+        "has no due item",
+    ),
+    "the message deleted at claim": (
+        claims.Claims._round,
+        "claim.leases.append(",
+        "claim.drop.append(delivery.receipt); claim.leases.append(",
+        "A job started late with nothing wrong",
+    ),
+    "a cursor moved before sending": (
+        dispatch.Dispatcher._walk,
+        "handle(due)",
+        "cursors.update(dict.fromkeys(shards, Cursor(oldest + 1))); handle(due)",
+        "passed a due item without sending it|has no due item",
+    ),
+    "a TTL on a waiting job": (
+        items.encode,
+        "elif record.finished_at is not None:\n            ttl = (record.finished_at +",
+        "else:\n            ttl = (record.created_at +",
+        "TTL deleted a job that was not finished",
+    ),
+    "no overlap slot": (
+        admission._take_turn,
+        "slot=schedule.slot if busy else Slot(",
+        "slot=None and Slot(",
+        "overlapped",
+    ),
+}
+
+
+def plant(monkeypatch, function, before, after):
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(before) == 1, "the engine has changed, so this bug must be planted afresh"
+    namespace = dict(vars(sys.modules[function.__module__]))
+    exec(source.replace(before, after), namespace)
+    monkeypatch.setattr(function, "__code__", namespace[function.__name__].__code__)
+
+
+@pytest.mark.parametrize(("function", "before", "after", "promise"), BUGS.values(), ids=BUGS)
+def test_a_planted_bug_is_caught_with_its_seed(monkeypatch, function, before, after, promise):
+    plant(monkeypatch, function, before, after)
+    with pytest.raises(Violation, match=rf"(?s)({promise}).*make simulate FIRST=\d+"):
+        list(map(simulate, range(300)))
