@@ -146,7 +146,7 @@ def test_queues_keep_messages_for_as_long_as_sqs_can(template):
 def test_each_role_allows_only_the_calls_that_its_function_makes(template):
     table, queues = f"<{TABLE}.Arn>", f"arn:aws:sqs:us-east-1:123456789012:{PREFIX}*"
     bucket = f"<{BUCKET}.Arn>"
-    items = "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem dynamodb:BatchWriteItem"
+    items = "dynamodb:BatchGetItem dynamodb:PutItem dynamodb:BatchWriteItem"
     messages = "sqs:GetQueueUrl sqs:SendMessage sqs:SendMessageBatch sqs:DeleteMessage sqs:DeleteMessageBatch"
     visibility = "sqs:ChangeMessageVisibility sqs:ChangeMessageVisibilityBatch"
     expected = {
@@ -170,7 +170,7 @@ def test_each_role_allows_only_the_calls_that_its_function_makes(template):
             f"{bucket}/payloads/*": "s3:DeleteObject",
         },
         "fanout": {
-            table: "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:PutItem",
+            table: "dynamodb:BatchGetItem dynamodb:PutItem",
             f"<{functions(template)['dispatcher']['Id']}.Arn>": "lambda:InvokeFunction",
         },
     }

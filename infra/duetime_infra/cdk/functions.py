@@ -17,7 +17,7 @@ from duetime_infra.cdk.bundle import bundle
 from duetime_infra.cdk.options import Options
 from duetime_infra.cdk.storage import INDEXES, Storage
 
-ITEM_CALLS = ("GetItem", "BatchGetItem", "PutItem", "BatchWriteItem")
+ITEM_CALLS = ("BatchGetItem", "PutItem", "BatchWriteItem")
 # On AWS an SQS action also allows its batch form, whose own name means nothing. MiniStack wants that name.
 MESSAGE_CALLS = ("GetQueueUrl", "SendMessage", "SendMessageBatch", "DeleteMessage", "DeleteMessageBatch")
 ONE_VCPU_MB = 1769
@@ -67,7 +67,7 @@ class Functions(Construct):
         fanout.configure_async_invoke(retry_attempts=0, max_event_age=TICK_AGE)
         fanout.add_environment("DUETIME_DISPATCHER", dispatcher.function_name)
         fanout.add_environment("DUETIME_DISPATCHERS", str(options.dispatchers))
-        _allow(fanout, "dynamodb", ["GetItem", "BatchGetItem", "PutItem"], table)
+        _allow(fanout, "dynamodb", ["BatchGetItem", "PutItem"], table)
         _allow(fanout, "lambda", ["InvokeFunction"], dispatcher.function_arn)
 
         tick = events.Rule(self, "Tick", schedule=events.Schedule.rate(Duration.minutes(1)))
