@@ -132,7 +132,7 @@ def test_a_mistake_gets_one_line(server, duetime, arguments, message):
 
 def test_a_hostile_payload_reaches_a_command_only_as_data(client, duetime, tmp_path):
     (canary := tmp_path / "canary").touch()
-    text = f'"; rm -rf {canary}; $(rm {canary}) `rm {canary}` \x1b[2J\x1b]0;title\x07\x9b'
+    text = '"; rm $MARKS/canary; $(rm $MARKS/canary) `rm $MARKS/canary` \x1b[2J\x1b]0;title\x07\x9b'
     job = client.create_job("shell", text, key=text, max_attempts=1)
     script = 'cat > "$MARKS/stdin"; printf %s "$DUETIME_KEY" | tee "$MARKS/key" >&2; exit 3'
     worker = duetime("exec", "--queue", "shell", "--", "sh", "-c", script)
