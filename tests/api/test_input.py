@@ -44,6 +44,7 @@ BAD_BODIES = {
     "misspelt": ('{"max_atempts": 3}', "'max_atempts' is not a known field; did you mean 'max_attempts'?"),
     "misspelt inside": ('{"backoff": {"base": 3}}', "backoff: 'base' is not a known field; did you mean 'base_s'?"),
     "given twice": ('{"delay_s": 1, "delay_s": 2}', "'delay_s' is given twice"),
+    "nothing to replace": ('{"on_conflict": "replace"}', "no idempotency_key"),
     "short lease": ('{"lease_s": 1}', "lease_s: must be greater than or equal to 2"),
     "long key": (json.dumps({"idempotency_key": "k" * 257}), "idempotency_key: must have at most 256 characters"),
     "broken key": ('{"idempotency_key": "\\ud83d"}', "idempotency_key"),

@@ -212,3 +212,17 @@ def test_queues_are_listed_with_their_backlog(world):
     assert world.call("GET", "/queues/mail") == queues[0]
     assert (queues[0]["sqs_url"] is None) == (world.backends is None)
     assert world.request("GET", "/queues/nowhere").refusal == (404, "unknown_queue")
+
+
+def test_a_move_cannot_give_a_job_more_than_its_attempts(local):
+    job_id = local.create(max_attempts=1)
+    local.lease()
+    local.advance(30)
+    assert local.request("PATCH", f"/jobs/{job_id}", {"delay_s": 0}).status == 409
+    assert (local.lease(), local.state(job_id)) == ([], ("dead", "lease_expired"))
+
+
+def test_moving_a_job_that_has_been_due_leaves_when_it_was_first_due(local):
+    job_id = local.create()
+    local.advance(10)
+    assert local.call("PATCH", f"/jobs/{job_id}", {"delay_s": 60})["scheduled_for"] == at("10:00")

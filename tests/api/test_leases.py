@@ -5,7 +5,7 @@ import json
 import pytest
 
 from duetime.engine.ports import Timed
-from tests.support.world import at
+from tests.support.world import at, intercepting
 
 LEASE_LOST = (409, "lease_lost")
 
@@ -205,3 +205,29 @@ def test_a_claim_cannot_reach_another_queues_job(world):
     world.clock.time += 30_000
     [lease] = world.call("POST", "/queues/mail-admin/lease")
     assert (lease["job_id"], lease["attempt"]) == (job_id, 1)
+
+
+def test_a_lease_is_handed_over_while_it_is_fresh_however_many_stale_messages_follow(local):
+    local.create(lease_s=2)
+    local.queues.send("mail", [Timed("stale", local.clock.time)] * 500)
+
+    def slowly(_, call, arguments):
+        local.clock.time += 50
+        return call(*arguments)
+
+    with intercepting(local.queues, ["receive"], slowly):
+        [lease] = local.lease(max_jobs=2)
+    assert local.state(lease["job_id"]) == ("running", None)
+
+
+def test_a_claim_with_another_queues_message_among_its_own_is_refused_once(world):
+    job_id = world.create()
+    world.queues.send("mail", [Timed(json.dumps({"job_id": "mail-admin.x", "run_at": at("10:00")}), 0)])
+
+    def claim():
+        world.clock.time += 30_000
+        messages = [message._asdict() for message in world.queues.receive("mail", 10, 0)]
+        return world.request("POST", "/queues/mail/claim", {"messages": messages})
+
+    assert claim().refusal == (400, "wrong_queue")
+    assert [(lease["job_id"], lease["attempt"]) for lease in claim().json] == [(job_id, 1)]

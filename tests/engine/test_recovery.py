@@ -131,11 +131,19 @@ def test_a_crash_at_any_write_loses_nothing(operation, messages):
     assert number > 1
 
 
-def test_a_create_that_died_before_its_message_is_on_time_once_repeated(world):
-    world.advance(0)
-    assert interrupted_at(world, 2, crash, lambda: world.create(idempotency_key="k"))
-    assert world.lease() == []
-    assert [world.create(idempotency_key="k")] == ran(world)
+@pytest.mark.parametrize("change", ["create", "replace", "move"])
+def test_a_request_that_died_before_its_message_is_on_time_once_repeated(world, change):
+    job_id = world.create(idempotency_key="k", delay_s=3600)
+    soon = {"run_at": at("10:00:05")}
+    request = {
+        "create": ("POST", "/queues/mail/jobs", {"idempotency_key": "new", **soon}),
+        "replace": ("POST", "/queues/mail/jobs", {"idempotency_key": "k", "on_conflict": "replace", **soon}),
+        "move": ("PATCH", f"/jobs/{job_id}", soon),
+    }[change]
+    assert interrupted_at(world, 2, crash, lambda: world.call(*request))
+    repeated = world.call(*request)
+    world.advance(5)
+    assert ran(world) == [repeated["job_id"]]
 
 
 def test_a_writer_that_stalls_before_its_job_lands_is_not_left_behind_the_cursors(local):

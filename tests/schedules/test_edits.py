@@ -114,8 +114,9 @@ def test_changing_the_spread_runs_each_firing_once_and_never_early(local, before
     while local.call("GET", "/health")["now"] < at(edit_at):
         done += work_for(local, 1, step_s=30)
     made_before = len(done)
-    offset_time = put(local, spread_s=after)["next_run_at"][14:]
+    put(local, spread_s=after)
     done += work_for(local, 180)
+    offset_time = local.call("GET", PATH)["next_run_at"][14:]
     assert times(done)[:3] == ["11:00", "12:00", "13:00"]
     assert all(lease["run_at"] >= lease["scheduled_for"][:14] + offset_time for lease in done[made_before:])
 
@@ -130,3 +131,32 @@ def test_a_schedule_made_again_does_not_overlap_its_predecessor(local):
     put(local)
     local.go_to("12:00")
     assert (local.lease(), runs(local)) == ([], {"11:00": "running", "12:00": "overlap"})
+
+
+def test_an_edit_during_a_spread_neither_fires_in_the_past_nor_drops_the_run_to_come(local):
+    local.go_to("11:59")
+    run_at = put(local, "0 12 * * *", spread_s=86_400)["next_run_at"]
+    local.go_to("12:30")
+    assert run_at > at("12:40")
+    put(local, "* * * * *", on_overlap="allow")
+    assert times(local.work() + work_for(local, 2)) == ["12:31", "12:32"]
+    assert put(local, "0 12 * * *")["next_run_at"] == run_at
+    local.go_to(run_at)
+    assert times(local.work()) == ["12:00"]
+
+
+def test_every_firing_whose_run_is_still_to_come_at_an_edit_gets_its_record(local):
+    put(local, "*/5 * * * *", spread_s=3600)
+    work_for(local, 63)
+    put(local, "0,20,40 * * * *", spread_s=3600)
+    work_for(local, 60)
+    assert [runs(local)[time] for time in ("10:50", "10:55", "11:00")] == ["changed", "changed", "succeeded"]
+
+
+def test_a_run_that_someone_moved_keeps_its_time_when_the_spread_changes(local):
+    put(local, "0 11 * * *")
+    local.go_to("10:58")
+    [run] = local.everything(f"{PATH}/runs")
+    local.call("PATCH", f"/jobs/{run['job_id']}", {"run_at": at("12:00")})
+    put(local, "0 11 * * *", spread_s=60)
+    assert [lease["run_at"] for lease in work_for(local, 62)] == [at("12:00")]

@@ -19,6 +19,13 @@ def keep_running(world, lease, until):
         world.report("heartbeat", lease)
 
 
+def shuffle_messages(world, seed):
+    messages = world.queues.receive("mail", 100, 0)
+    world.queues.delete("mail", [message.receipt for message in messages])
+    Random(seed).shuffle(messages)
+    world.queues.send("mail", [Timed(message.body, 0) for message in messages])
+
+
 @pytest.mark.parametrize("down", ["scheduler", "workers"])
 @pytest.mark.parametrize("on_overlap", OVERLAP)
 @pytest.mark.parametrize(
@@ -58,10 +65,7 @@ def test_twenty_minutes_with_no_worker(local, on_missed, on_overlap, seconds):
 def test_turns_go_oldest_first_however_the_messages_are_shuffled(local, on_missed, on_overlap, seed):
     put(local, "* * * * *", on_missed=on_missed, on_overlap=on_overlap)
     local.advance(12 * 60)
-    messages = local.queues.receive("mail", 100, 0)
-    local.queues.delete("mail", [message.receipt for message in messages])
-    Random(seed).shuffle(messages)
-    local.queues.send("mail", [Timed(message.body, 0) for message in messages])
+    shuffle_messages(local, seed)
     done = []
     while leases := local.lease(max_jobs=1):
         assert local.lease(max_jobs=1) == []
@@ -185,3 +189,99 @@ def test_an_every_minute_schedule_recovers_from_a_months_outage_in_one_tick(loca
     assert sum(run["missed_count"] or 1 for run in listed) == 30 * 1440 + 5
     assert len(local.work()) == (1000 if on_missed == "run_all" else 1)
     assert len(work_for(local, 3)) == 3
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("on_missed", ["skip", "run_once"])
+def test_a_later_run_that_starts_first_does_not_revive_the_missed_ones(local, on_missed, seed):
+    put(local, "* * * * *", on_missed=on_missed, on_overlap="queue", grace_s=45)
+    local.advance(20 * 60)
+    shuffle_messages(local, seed)
+    done = []
+    while leases := local.lease(max_jobs=1):
+        local.clock.time += 100
+        done += [local.complete(lease) for lease in (*leases, *local.lease(max_jobs=1))]
+    assert times(done) == ["10:20"]
+
+
+def test_grace_holds_all_along_a_line_that_keeps_moving(local):
+    put(local, "* * * * *", on_missed="skip", on_overlap="queue", grace_s=30, **LONG)
+    local.go_to("10:01")
+    done = []
+    for _ in range(4):  # one worker, and each run takes ten minutes
+        [lease] = local.lease(max_jobs=1)
+        local.advance(600)
+        done.append(local.complete(lease))
+    assert times(done) == ["10:01", "10:02", "10:03", "10:04"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cancelling_a_waiting_run_lets_nobody_jump_the_line(local, seed):
+    put(local, "* * * * *", on_overlap="queue", **LONG)
+    local.go_to("10:01")
+    [first] = local.lease()
+    keep_running(local, first, "10:04")
+    [middle] = [run for run in local.everything(f"{PATH}/runs") if run["scheduled_for"] == at("10:03")]
+    local.call("DELETE", f"/jobs/{middle['job_id']}")
+    local.advance(30)
+    local.complete(first)
+    shuffle_messages(local, seed)
+    done = []
+    while leases := local.lease(max_jobs=1):
+        done.append(local.complete(*leases))
+    assert times(done) == ["10:02", "10:04"]
+
+
+def test_runs_far_down_a_long_line_are_seldom_looked_at(local):
+    put(local, "* * * * *", on_missed="run_all", **LONG)
+    local.advance(200 * 60, outage=True)
+    [first] = local.lease()
+    keep_running(local, first, "13:40")
+    received = []
+    with intercepting(local.queues, ["receive"], lambda _, call, args: (got := call(*args), received.extend(got))[0]):
+        keep_running(local, first, "13:50")
+    assert len(received) < 200 * 10 / 4
+
+
+def test_a_run_that_was_allowed_to_overlap_holds_the_slot_once_overlap_is_forbidden(local):
+    put(local, "* * * * *", on_overlap="allow", **LONG)
+    local.go_to("10:02")
+    first, _ = local.lease()
+    local.complete(first)
+    put(local, "* * * * *", **LONG)
+    local.go_to("10:03")
+    assert (local.lease(), runs(local)["10:03"]) == ([], "overlap")
+
+
+def test_dispatchers_that_cannot_catch_up_in_one_tick_keep_their_progress(local):
+    for number in range(6):
+        local.call("PUT", f"/schedules/mail.s{number}", {"cron": "* * * * *", "on_missed": "run_all"})
+    job_id = local.create(delay_s=3600)
+    local.clock.time += 300 * 60_000
+
+    def slowly(_, call, arguments):
+        local.clock.time += 150 * len(*arguments)
+        return call(*arguments)
+
+    durations, sent = [], []
+    with intercepting(local.table, ["swap"], slowly):
+        while local.engine.behind() and len(durations) < 20:
+            began = local.clock.time
+            local.engine.tick()
+            durations.append(local.clock.time - began)
+            sent.append(local.queues.depth("mail"))
+    assert 1 < len(durations) < 20
+    assert max(durations) < 150_000  # by the manual clock; all the runs at once would take 270 s
+    assert any(job_id in message.body for message in local.queues.receive("mail", 10_000, 0))
+    assert sent[0] < sent[1]
+
+
+def test_a_retried_holder_and_an_older_run_in_line_do_not_wait_for_each_other(local):
+    put(local, max_attempts=1)
+    local.go_to("11:00")
+    [holder] = local.lease()
+    local.call("POST", f"{PATH}/trigger", {"scheduled_for": at("09:00")})
+    assert local.lease() == []
+    local.complete(holder, ok=False)
+    local.call("POST", f"/jobs/{holder['job_id']}/retry")
+    assert times(local.work()) == ["11:00", "09:00"]

@@ -134,6 +134,8 @@ def test_an_invalid_expression_is_refused_by_its_field(local, case):
         (PATH, {"every_s": 60, "time_zone": "Tokyo"}, "time_zone: "),
         (PATH, {"cron": "cron(0 6 * * ? 2020)"}, "cron: every time that it names has passed"),
         (PATH, {"every_s": 60, "start_at": at("12:00"), "end_at": at("11:00")}, "end_at is before start_at"),
+        (PATH, {"cron": "@daily", "start_at": at("11:00"), "end_at": at("12:00")}, "no firing lies between them"),
+        (PATH, {"every_s": 60, "start_at": "9999-12-31T23:59:00Z"}, "start_at: is more than 5 years ahead"),
         (PATH, {"every_s": 60, "queue": "mail-admin"}, "queue: names the queue"),
         (PATH, {"every_s": 60, "name": "other"}, "name: differs"),
         (PATH, {"every_s": 60, "on_overlap": "wait"}, "on_overlap: must be 'skip', 'queue' or 'allow'"),

@@ -112,7 +112,7 @@ class Observer:
         require(self._loop.now >= job.run_at - MAX_SKEW, "A job started before its time.", job)
         require(job.expires_at is None or started_at < job.expires_at, "An expired job started.", job)
         require(before.failures < before.work.max_attempts or not before.lease, "A job passed max_attempts.", before)
-        if self._healthy and not (before.run and before.run.in_line):
+        if self._healthy and not (before.run and before.run.waits_for):
             require(started_at - ready_at <= PROMPTLY, "A job started late with nothing wrong.", before, job)
         if job.run and job.schedule_id not in self.may_overlap:
             going = [other for other in self.jobs.values() if other.run and other.run.admitted and not other.ended]
@@ -172,7 +172,7 @@ class Observer:
             for (start, state), (end, _) in zip(changes, [*changes[1:], (until, None)], strict=True):
                 if state.paused or state.deleted_at is not None:
                     continue
-                last = min(end, until) - state.offset - MAX_SKEW
+                last = min(end, until - state.offset) - MAX_SKEW
                 for firing in takewhile(last.__ge__, state.timing.after(start + MAX_SKEW)):
                     require(firing in self._firings[schedule_id], "A firing has no record.", firing, state)
 

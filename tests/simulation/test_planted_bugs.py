@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from duetime.engine import admission, claims, dispatch, items, store, sweep, transitions
+from duetime.engine import claims, dispatch, items, store, sweep, transitions, turns
 from tests.simulation.observer import Violation
 from tests.simulation.run import simulate
 
@@ -46,8 +46,8 @@ BUGS = {
     ),
     "a cursor moved before sending": (
         dispatch.Dispatcher._walk,
-        "handle(due)",
-        "cursors.update(dict.fromkeys(shards, Cursor(oldest + 1))); handle(due)",
+        "handle(due, stop_at)",
+        "cursors.update(dict.fromkeys(shards, Cursor(oldest + 1))); handle(due, stop_at)",
         "passed a due item without sending it|has no due item",
     ),
     "a TTL on a waiting job": (
@@ -57,9 +57,9 @@ BUGS = {
         "TTL deleted a job that was not finished",
     ),
     "no overlap slot": (
-        admission._take_turn,
-        "slot=schedule.slot if busy else Slot(",
-        "slot=None and Slot(",
+        turns.start,
+        "slot=slot,",
+        "slot=None,",
         "overlapped",
     ),
 }

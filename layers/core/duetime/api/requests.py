@@ -88,6 +88,12 @@ class CreateJob(WorkFields, WhenFields):
             raise ValueError("payload and payload_id are both given; give one")
         return self
 
+    @model_validator(mode="after")
+    def _something_to_replace(self) -> Self:
+        if self.on_conflict == "replace" and self.idempotency_key is None:
+            raise ValueError("on_conflict is replace, but there is no idempotency_key to say which job; give one")
+        return self
+
     def new_job(self, now: int) -> NewJob:
         self.when().resolve(now)  # refuses a time too far ahead before anything is stored, even a new local queue
         return NewJob(

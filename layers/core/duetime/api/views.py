@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from duetime.api import models
-from duetime.engine import admission, definitions, ids, parts, transitions
+from duetime.engine import definitions, ids, parts, transitions, turns
 from duetime.engine.claims import ROOM_BYTES
 from duetime.engine.clock import SECOND, format_time
 from duetime.engine.records import Attempt, Job, LastRun, Schedule, Work
@@ -114,7 +114,7 @@ def _lease(record: Job) -> models.LeaseSummary:
 
 def _schedule(record: Schedule, last_run: Job | None, now: int) -> models.ScheduleSummary:
     if last_run and last_run.ended:
-        record = admission.note_end(last_run, record)  # in case whoever ended it did not live to note it
+        record = turns.note_end(last_run, record)  # in case whoever ended it did not live to note it
     timing, policy = record.timing, record.policy
     return models.ScheduleSummary(
         **_work(record.id, record.work),
@@ -141,7 +141,7 @@ def _schedule(record: Schedule, last_run: Job | None, now: int) -> models.Schedu
 def _last_run(noted: LastRun, live: Job | None, now: int) -> models.LastRun:
     status: transitions.Status = "enqueued" if noted.state == "waiting" else noted.state
     if live:
-        noted, status = admission.last_run(live), transitions.status(live, now)
+        noted, status = turns.last_run(live), transitions.status(live, now)
     return models.LastRun(
         job_id=noted.job_id,
         scheduled_for=format_time(noted.scheduled_for),

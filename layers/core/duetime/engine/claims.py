@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from duetime.engine import hints, ids, parts, transitions
-from duetime.engine.admission import next_look
+from duetime.engine import hints, ids, parts, transitions, turns
 from duetime.engine.clock import MINUTE, SECOND
-from duetime.engine.gate import Gate
+from duetime.engine.gate import Gate, LostRace
 from duetime.engine.hints import Hint
 from duetime.engine.items import Unreadable
 from duetime.engine.ports import Message, Timed
 from duetime.engine.records import Job
-from duetime.engine.store import RACES, Change, Store
+from duetime.engine.store import RACES, Change, Store, unwrap
 from duetime.errors import InvalidRequest, Unavailable
 
 HOLD = SECOND  # how early a message can show, and so how long a claim that has nothing else to give waits for it
 ROOM_BYTES = 2_000_000  # in one response
 LEASE_BYTES = 5_000  # the most that a lease takes, apart from its payload
+LINGER = 250  # how long a request goes on after its first lease, which is running out meanwhile
 CLEARING_S = 5  # how long a lease call may spend past its wait, on messages that turn out to be stale
 
 logger = logging.getLogger(__name__)
@@ -40,6 +40,9 @@ class Claim:
     drop: list[str] = field(default_factory=list)
     later: list[tuple[Delivery, int]] = field(default_factory=list)
 
+    def must_answer(self, now: int) -> bool:
+        return bool(self.leases) and now >= self.leases[0].attempts[-1].started_at + LINGER
+
 
 class Claims:
     def __init__(self, store: Store, gate: Gate) -> None:
@@ -49,20 +52,22 @@ class Claims:
     def claim(self, queue: str, messages: Sequence[Message], worker: str | None) -> list[Job]:
         """Leases the jobs behind messages that a worker received for itself."""
         self._store.queues.require(queue)
-        claim = Claim(worker)
-        self._take(queue, messages, claim, hold=HOLD)
-        origins = {hint and ids.queue_of(hint.job_id) for hint in (hints.parse(message.body) for message in messages)}
-        if origins and origins.isdisjoint({queue, None}):
+        parsed = ((hints.parse(body), receipt) for body, receipt in messages)
+        if foreign := [receipt for hint, receipt in parsed if hint and ids.queue_of(hint.job_id) != queue]:
+            # If they really are on this queue, they must not spoil the next claim too.
+            self._store.hints.delete((queue, receipt) for receipt in foreign)
             raise InvalidRequest(
-                f"messages: these are for another queue than {queue}. Claim at the queue that they came from.",
+                f"messages: some are for another queue than {queue}. Claim at the queue that they came from.",
                 code="wrong_queue",
             )
+        claim = Claim(worker)
+        self._take(queue, messages, claim, hold=HOLD)
         return claim.leases
 
     def lease(self, queue: str, max_jobs: int, wait_s: float, worker: str | None) -> list[Job]:
         """Receives and claims, for a worker that speaks only HTTP."""
         self._store.queues.require(queue, create=True)
-        claim = Claim(worker)
+        claim, clock = Claim(worker), self._store.clock
         deadline = time.monotonic() + wait_s
         try:
             while len(claim.leases) < max_jobs and time.monotonic() < deadline + CLEARING_S:
@@ -70,7 +75,7 @@ class Claims:
                 messages = self._store.queues.receive(queue, max_jobs - len(claim.leases), left_s)
                 hold = min(HOLD, int(max(0, deadline - time.monotonic()) * SECOND))
                 shows_again = self._take(queue, messages, claim, hold)
-                if not messages or (shows_again and (claim.leases or not left_s)):
+                if not messages or claim.must_answer(clock.now()) or (shows_again and (claim.leases or not left_s)):
                     break
         except Unavailable:
             if not claim.leases:
@@ -109,8 +114,8 @@ class Claims:
         """Works in rounds, so that a job's second message, or a schedule's second run, sees what the first did."""
         pending = list(deliveries)
         for _ in range(len(deliveries) + RACES):
-            if not pending:
-                return
+            if not pending or claim.must_answer(self._store.clock.now()):
+                break
             firsts: dict[str, Delivery] = {}
             rest = []
             for delivery in sorted(pending, key=lambda delivery: delivery.hint.run_at):
@@ -124,27 +129,26 @@ class Claims:
         """Returns the deliveries that lost a race, and need another round."""
         store = self._store
         due = self._read_due(deliveries, claim)
-        admitted = self._gate.admit([change.after for _, change in due])
+        jobs = [change.after for _, change in due]
+        self._gate.note_misses(jobs)
+        admitted = self._gate.admit(jobs)
         payloads = parts.read_payloads(store.table, (job for job in admitted if isinstance(job, Job) and not job.ended))
         now = store.clock.now()
         lost, writes = [], []
-        for (delivery, change), job in zip(due, admitted, strict=True):
-            if job is None:
-                lost.append(delivery)
-                continue
+        for (delivery, change), verdict in zip(due, admitted, strict=True):
             try:
-                if isinstance(job, Unavailable):
-                    raise job
-                job = self._start_if_able(job, delivery, claim, payloads, now)
+                job = self._start_if_able(unwrap(verdict), delivery, claim, payloads, now)
+            except LostRace:
+                lost.append(delivery)
             except Unreadable as error:
                 self._set_aside(delivery, claim, error)
-                continue
-            if job is None:
-                claim.later.append((delivery, now))
-            elif job is change.before:
-                _dispose(delivery, job, claim, now)
             else:
-                writes.append((delivery, Change(change.before, job)))
+                if job is None:
+                    claim.later.append((delivery, now))
+                elif job is change.before:
+                    _dispose(delivery, change, claim, now)
+                else:
+                    writes.append((delivery, Change(change.before, job)))
 
         failure = None
         for (delivery, change), landed in zip(writes, store.commit([change for _, change in writes]), strict=True):
@@ -156,7 +160,7 @@ class Claims:
             elif job.lease:
                 claim.leases.append(parts.join(job, payloads))
             else:
-                _dispose(delivery, job, claim, now)
+                _dispose(delivery, change, claim, now)
         if failure:
             raise failure
         return lost
@@ -200,9 +204,10 @@ class Claims:
         claim.later.append((delivery, self._store.clock.now() + MINUTE))
 
 
-def _dispose(delivery: Delivery, job: Job, claim: Claim, now: int) -> None:
+def _dispose(delivery: Delivery, change: Change[Job], claim: Claim, now: int) -> None:
     """The verdict on a message whose job did not start: it has ended, has another time now, or waits its turn."""
+    job = change.after
     if job.ended or job.run_at != delivery.hint.run_at:
         claim.drop.append(delivery.receipt)
     else:
-        claim.later.append((delivery, next_look(job, now)))
+        claim.later.append((delivery, turns.next_look(job, now, just_marked=change.changed)))

@@ -1,10 +1,12 @@
 """A schedule's life, as pure functions of the schedule, the request and the time."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from duetime.engine import cron, ids
+from duetime.engine import ids
 from duetime.engine.records import Policy, Schedule, Work
 from duetime.engine.timing import Timing
+from duetime.engine.transitions import MAX_DELAY
 from duetime.errors import InvalidRequest
 
 
@@ -20,7 +22,7 @@ def define(schedule_id: str, definition: Definition, old: Schedule | None, now: 
     timing, policy, work = definition.timing, definition.policy, definition.work
     payload_digest = ids.digest(str(work.payload))
     if not old or old.deleted_at is not None:
-        _require_a_future(timing, now)
+        _require_firings(timing, None, now)
         schedule = Schedule(
             id=schedule_id,
             timing=timing,
@@ -33,20 +35,15 @@ def define(schedule_id: str, definition: Definition, old: Schedule | None, now: 
             fires_after=now,
             slot=old.slot if old else None,  # so that it does not overlap its predecessor's last run
         )
-        return _firing_after(schedule, now)
+        return _from_now(schedule, now)
 
     if payload_digest == old.payload_digest:
         work = replace(work, payload=old.work.payload)
     schedule = replace(old, timing=timing, policy=policy, work=work, payload_digest=payload_digest)
     schedule = old if schedule == old else replace(schedule, updated_at=now)
-    if timing.cron != old.timing.cron:
-        _require_a_future(timing, now)
     if (timing, schedule.offset) != (old.timing, old.offset):
-        # With a spread, a firing can be past while its run is still to come. The edit must not drop that run.
-        pending = _upcoming_firing(old, now)
-        kept = pending is not None and pending <= now and timing.fires_at(pending)
-        fires_after = pending - 1 if pending and kept else now
-        schedule = _firing_after(replace(schedule, fires_after=fires_after), fires_after)
+        _require_firings(timing, old.timing, now)
+        schedule = _from_now(replace(schedule, carried_run_at=_carried_run_at(old, schedule, now)), now)
     return schedule if definition.paused is None else set_paused(schedule, now, paused=definition.paused)
 
 
@@ -66,17 +63,30 @@ def next_run_at(schedule: Schedule, now: int) -> int | None:
     if schedule.paused or schedule.deleted_at is not None:
         return None
     firing = _upcoming_firing(schedule, now)
-    return None if firing is None else firing + schedule.offset
+    times = (schedule.carried_run_at or 0, 0 if firing is None else firing + schedule.offset)
+    return min((time for time in times if time > now), default=None)
 
 
 def _upcoming_firing(schedule: Schedule, now: int) -> int | None:
     return schedule.timing.first_after(max(schedule.fires_after, now - schedule.offset))
 
 
-def _firing_after(schedule: Schedule, time: int) -> Schedule:
-    return replace(schedule, next_firing=None if schedule.paused else schedule.timing.first_after(time))
+def _from_now(schedule: Schedule, now: int) -> Schedule:
+    return replace(schedule, fires_after=now, next_firing=None if schedule.paused else schedule.timing.first_after(now))
 
 
-def _require_a_future(timing: Timing, now: int) -> None:
-    if timing.cron is not None and next(cron.parse(timing.cron, timing.time_zone).after(now), None) is None:
+def _carried_run_at(old: Schedule, new: Schedule, now: int) -> int | None:
+    """With a spread, a firing can be past while its run is still to come. That run exists, and is judged like any."""
+    past = takewhile(lambda firing: firing <= now, old.timing.after(max(old.fires_after, now - old.offset)))
+    firing = None if old.paused else next(filter(new.timing.fires_at, past), None)
+    return old.carried_run_at if firing is None else firing + max(old.offset, new.offset)
+
+
+def _require_firings(timing: Timing, old: Timing | None, now: int) -> None:
+    if (timing.start_at or 0) > now + MAX_DELAY:
+        raise InvalidRequest("start_at: is more than 5 years ahead. Give an earlier time.")
+    new_cron = timing.cron is not None and timing.cron != (old.cron if old else None)
+    if new_cron and replace(timing, start_at=None, end_at=None).first_after(now) is None:
         raise InvalidRequest("cron: every time that it names has passed, so it would never fire. Check the year.")
+    if timing.first_after(0) is None:
+        raise InvalidRequest("start_at, end_at: no firing lies between them, so it would never fire. Widen them.")

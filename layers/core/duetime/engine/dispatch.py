@@ -84,7 +84,7 @@ class Dispatcher:
         self,
         cursors: dict[int, Cursor],
         last_minute: Callable[[], int],
-        handle: Callable[[Sequence[Timer]], None],
+        handle: Callable[[Sequence[Timer], int], None],
         stop_at: int,
     ) -> None:
         """Hands on the due items a page at a time, oldest bucket first. A cursor moves once its page is handled."""
@@ -101,16 +101,19 @@ class Dispatcher:
             shards = [shard for shard, cursor in cursors.items() if cursor.minute == oldest]
             pages = table.query([Span(timers.bucket(shard, oldest), PAGE, cursors[shard].after) for shard in shards])
             if due := [timer for page in pages for item in page if (timer := _decode(item))]:
-                handle(due)
+                try:
+                    handle(due, stop_at)
+                except firing.OutOfTime:
+                    return
             for shard, page in zip(shards, pages, strict=True):
                 cursors[shard] = Cursor(oldest, page[-1].key.sort) if len(page) == PAGE else Cursor(oldest + 1)
             if self._store.clock.now() >= stop_at:
                 return
 
-    def _send(self, due: Sequence[Timer]) -> None:
+    def _send(self, due: Sequence[Timer], stop_at: int) -> None:
         due = [timer for timer in due if not timer.marked and not timer.part]
         self._store.hints.send(Hint(timer.id, timer.run_at) for timer in due if timer.kind == "job")
-        firing.fire(self._store, (timer.id for timer in due if timer.kind == "schedule"))
+        firing.fire(self._store, (timer.id for timer in due if timer.kind == "schedule"), stop_at)
 
 
 def _decode(item: Item) -> Timer | None:

@@ -5,17 +5,20 @@ be interrupted, repeated or done twice at once.
 """
 
 import logging
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
 
 from duetime.engine import admission, ids, timers, transitions
-from duetime.engine.clock import MINUTE
+from duetime.engine.clock import END_OF_TIME, MINUTE
 from duetime.engine.items import Unreadable
 from duetime.engine.records import Job, Part, Run, Schedule
-from duetime.engine.store import Change, Store, unwrap
+from duetime.engine.store import Change, Decide, Store, unwrap
+from duetime.errors import Unavailable
 
+STEP = 250  # about how many runs are made before their schedules advance, which is what saves the progress
 OUTAGE = 5 * MINUTE  # a schedule that is this far behind may have too many firings to make a run for each
 
 # How many firings at each end of an outage get a run each. One record stands for those between. This is more than a
@@ -25,32 +28,54 @@ MISSED_RECORDS = 15
 logger = logging.getLogger(__name__)
 
 
-def fire(store: Store, schedule_ids: Iterable[str]) -> set[str]:
-    """Makes every run that is near or overdue, or raises `Unavailable`. Returns the schedules that cannot be read."""
+class OutOfTime(Unavailable):
+    """There are more runs to make. Those made so far are stored, and their schedules advanced."""
+
+
+def fire(
+    store: Store, schedule_ids: Iterable[str], stop_at: int = END_OF_TIME, *, ignore_spread: bool = False
+) -> set[str]:
+    """Makes every run that is near or overdue, or raises `Unavailable`. Returns the schedules that cannot be read.
+
+    With `ignore_spread`, it also makes those whose firing has passed, however far their spread puts them off.
+    """
     unreadable = set()
-    pending = list(dict.fromkeys(schedule_ids))
-    near = timers.last_near(store.clock.now())
+    pending = deque(dict.fromkeys(schedule_ids))
+    began = store.clock.now()
+
+    def horizon(schedule: Schedule) -> int:
+        return max(timers.last_near(began) - schedule.offset, began if ignore_spread else 0)
+
+    def has_work(schedule: Schedule) -> bool:
+        return schedule.next_firing is not None and schedule.next_firing <= horizon(schedule)
+
     while pending:
-        lookup = store.read(Schedule, pending)
-        now = store.clock.now()
-        plans = []
-        for schedule_id in pending:
+        batch = list(islice(pending, STEP))
+        lookup, now = store.read(Schedule, batch), store.clock.now()
+        inserts: list[tuple[str, Decide[Job]]] = []
+        changes = []
+        for schedule_id in batch:
+            if len(inserts) >= STEP:
+                break
+            pending.popleft()
             try:
                 schedule = lookup(schedule_id)
             except Unreadable as error:
                 logger.error("Could not read a schedule", extra={"schedule_id": schedule_id, "cause": error.message})
                 unreadable.add(schedule_id)
                 continue
-            if schedule and _is_near(schedule, near):
-                plans.append((schedule, *_plan(schedule, near, now)))
+            if schedule and has_work(schedule):
+                runs, advanced = _plan(schedule, horizon(schedule), now)
+                inserts += [(run.id, partial(_insert, schedule, run)) for run in runs]
+                changes.append(Change(schedule, advanced))
 
-        inserts = [(run.id, partial(_insert, schedule, run)) for schedule, runs, _ in plans for run in runs]
         for result in store.update(Job, inserts, new=dict(inserts)):
             if not isinstance(result, Unreadable):
                 unwrap(result)
-        changes = [Change(schedule, advanced) for schedule, _, advanced in plans]
         results = zip(changes, store.commit(changes), strict=True)
-        pending = [change.after.id for change, landed in results if not unwrap(landed) or _is_near(change.after, near)]
+        pending += [change.after.id for change, landed in results if not unwrap(landed) or has_work(change.after)]
+        if pending and inserts and store.clock.now() >= stop_at:
+            raise OutOfTime("Schedules are still catching up. Try again.")
     return unreadable
 
 
@@ -60,11 +85,7 @@ def pointer(schedule: Schedule, job_id: str, scheduled_for: int, run_at: int, ru
     return Job(id=job_id, work=work, run_at=run_at, scheduled_for=scheduled_for, created_at=now, run=run)
 
 
-def _is_near(schedule: Schedule, near: int) -> bool:
-    return schedule.wakes_at is not None and schedule.wakes_at <= near
-
-
-def _plan(schedule: Schedule, near: int, now: int) -> tuple[list[Job], Schedule]:
+def _plan(schedule: Schedule, horizon: int, now: int) -> tuple[list[Job], Schedule]:
     """The next runs to make, and the schedule once they are made."""
     timing, offset = schedule.timing, schedule.offset
     first = schedule.next_firing or 0
@@ -81,8 +102,8 @@ def _plan(schedule: Schedule, near: int, now: int) -> tuple[list[Job], Schedule]
         if first + offset + OUTAGE <= now:
             # Stored before anything is made of it, so that rivals sum up the very same firings.
             return [], replace(schedule, outage_ended_at=now)
-        until = near - offset
-        runs = [run_for(firing) for firing in firings(first - 1, until)]
+        runs = [run_for(firing) for firing in islice(firings(first - 1, horizon), STEP)]
+        until = runs[-1].scheduled_for
     else:
         until = schedule.outage_ended_at - offset
         oldest = list(islice(firings(first - 1, until), MISSED_RECORDS))

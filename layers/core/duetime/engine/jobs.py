@@ -58,7 +58,9 @@ class Jobs:
         return results
 
     def _change(self, job_id: str, transition: Callable[[Job, int], Job]) -> Job:
-        return unwrap(self._store.update(Job, [_existing(job_id, transition)])[0]).after
+        results = self._store.update(Job, [_existing(job_id, transition)])
+        self._store.resend(results)
+        return unwrap(results[0]).after
 
 
 def _existing(job_id: str, transition: Callable[[Job, int], Job]) -> tuple[str, Decide[Job]]:

@@ -15,6 +15,7 @@ State = Literal["waiting", "running", "succeeded", "cancelled", "dead", "skipped
 Outcome = Literal["succeeded", "failed", "released", "lease_expired", "timeout"]
 Reason = Literal["failed", "lease_expired", "timeout", "expired", "overlap", "missed", "paused", "changed", "deleted"]
 OnMissed = Literal["run_once", "run_all", "skip"]
+WaitsFor = Literal["slot", "previous"]
 OnOverlap = Literal["skip", "queue", "allow"]
 
 
@@ -72,9 +73,9 @@ class Lease:
 class Run:
     """What a job has if a schedule made it."""
 
-    spread_ms: int = 0  # the offset that its `run_at` was worked out with
+    spread_ms: int | None = None  # the offset that its `run_at` was worked out with, unless someone chose that time
     manual: bool = False  # triggered or retried by someone, so never skipped
-    in_line: bool = False  # told to wait its turn
+    waits_for: WaitsFor | None = None  # set once it has been told to wait its turn
     admitted: bool = False  # passed the schedule's policies, which later attempts need not do again
     missed_count: int | None = None  # how many firings this one skipped record stands for
 
@@ -131,6 +132,7 @@ class Slot:
 
     job_id: str
     taken_at: int
+    busy_since: int  # when the unbroken series of runs began that this one continues
     on_time: bool
     freed_at: int | None = None
 
@@ -158,6 +160,7 @@ class Schedule(Record):
     deleted_at: int | None = None
     resumed_at: int | None = None
     fires_after: int  # earlier firings belong to an earlier timing
+    carried_run_at: int | None = None  # of a run that an earlier timing put off past the edit, and this one keeps
     next_firing: int | None = None  # the first that has no run yet
     outage_ended_at: int | None = None  # set while the runs of an outage are being made
     owed: int | None = None  # the latest firing that was due when a worker met a missed run

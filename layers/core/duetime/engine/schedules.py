@@ -88,8 +88,8 @@ class Schedules:
         return self._change(schedule_id, lambda old, now: transition(_found(schedule_id, old), now)).after
 
     def _change(self, schedule_id: str, decide: Decide[Schedule]) -> Change[Schedule]:
-        # If the dispatchers are behind, firings that have come get their records before the change can hide them.
-        firing.fire(self._store, [schedule_id])
+        # Every firing that has passed gets its run first, or the change could hide it.
+        firing.fire(self._store, [schedule_id], ignore_spread=True)
         change = self._store.update_one(Schedule, schedule_id, decide)
         try:
             if change.changed:

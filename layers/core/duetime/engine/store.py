@@ -160,7 +160,7 @@ class Store:
     def resend(self, results: Iterable[Change[Job] | DuetimeError]) -> None:
         """Sends again for repeated requests, since the first may have died between its write and its message."""
         near = timers.last_near(self.clock.now())
-        jobs = (result.after for result in results if isinstance(result, Change) and not result.changed)
+        jobs = [result.after for result in results if isinstance(result, Change) and not _sets_timer(result)]
         self.hints.send(
             {Hint(job.id, job.run_at): None for job in jobs if job.state == "waiting" and job.run_at <= near}
         )
@@ -205,9 +205,13 @@ class Store:
             self.on_runs_ended(ended)
 
 
+def _sets_timer(change: Change[R]) -> bool:
+    return not change.before or change.before.wakes_at != change.after.wakes_at
+
+
 def _timer_for(change: Change[R], now: int) -> Timer | None:
     record, wakes_at = change.after, change.after.wakes_at
-    if wakes_at is None or (change.before and change.before.wakes_at == wakes_at):
+    if wakes_at is None or not _sets_timer(change):
         return None
     if isinstance(record, Schedule):
         return Timer(id=record.id, kind="schedule", run_at=wakes_at)

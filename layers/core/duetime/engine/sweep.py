@@ -29,10 +29,10 @@ class Sweep:
         self._store = store
         self._gate = gate
 
-    def check(self, due: Sequence[Timer]) -> None:
+    def check(self, due: Sequence[Timer], stop_at: int) -> None:
         """Raises `Unavailable` unless the cursor may pass all of these."""
         self._check_jobs([timer for timer in due if timer.kind == "job" and not timer.part])
-        self._check_schedules([timer for timer in due if timer.kind == "schedule" and not timer.part])
+        self._check_schedules([timer for timer in due if timer.kind == "schedule" and not timer.part], stop_at)
         self._check_parts([timer for timer in due if timer.part])
 
     def _check_jobs(self, due: Sequence[Timer]) -> None:
@@ -54,7 +54,8 @@ class Sweep:
                 at = now + min(FIRST_GAP << timer.checks, LONGEST_GAP)
                 checked = replace(timer, marked=True, checks=timer.checks + 1)
                 later.append(timers.encode(checked, now, shards, at=min(at, job.expires_at or at)))
-                if timer.checks >= PATIENT_CHECKS or looks_empty(ids.queue_of(job.id)):
+                put_back = job.run and job.run.waits_for  # so an empty queue says nothing of its message
+                if timer.checks >= PATIENT_CHECKS or (not put_back and looks_empty(ids.queue_of(job.id))):
                     resend.append(Hint(job.id, job.run_at))
         self._put(later)
         store.hints.send(dict.fromkeys(resend))
@@ -69,8 +70,8 @@ class Sweep:
         ended = {change.after.id for change, landed in results if unwrap(landed)}
         return {job.id: job for job in jobs if job.id not in ended}
 
-    def _check_schedules(self, due: Sequence[Timer]) -> None:
-        unreadable = firing.fire(self._store, (timer.id for timer in due))
+    def _check_schedules(self, due: Sequence[Timer], stop_at: int) -> None:
+        unreadable = firing.fire(self._store, (timer.id for timer in due), stop_at)
         self._put(self._postponed([timer for timer in due if timer.id in unreadable]))
 
     def _check_parts(self, due: Sequence[Timer]) -> None:

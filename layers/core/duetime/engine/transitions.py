@@ -93,11 +93,16 @@ def create(job_id: str, request: NewJob, job: Job | None, now: int) -> Job:
 def move(job: Job, when: When, now: int) -> Job:
     if job.ended or status(job, now) == "running":
         raise _refusal(job, now, "be moved", "Only a scheduled or enqueued job can.")
-    if job.cancel_requested:
-        raise Conflict(f"Job {job.id} is being cancelled, so it cannot be moved. Retry it once it is cancelled.")
+    if (settled := settle(job, now)).state in ("dead", "cancelled"):
+        raise Conflict(f"Job {job.id} is about to be {settled.state}, since its lease has lapsed. Retry it once it is.")
     run_at = when.resolve(now)
-    never_due = job.attempt == job.reused_after and not job.run
-    return replace(_close_lapsed(job, now), run_at=run_at, scheduled_for=run_at if never_due else job.scheduled_for)
+    never_due = now < job.scheduled_for and not job.run
+    return replace(
+        _close_lapsed(job, now),
+        run_at=run_at,
+        scheduled_for=run_at if never_due else job.scheduled_for,
+        run=job.run and replace(job.run, spread_ms=None),
+    )
 
 
 def cancel(job: Job, now: int, *, even_if_running: bool) -> Job:
@@ -125,7 +130,7 @@ def retry(job: Job, now: int) -> Job:
         reason=None,
         finished_at=None,
         expires_at=None if _expired(job, now) else job.expires_at,
-        run=job.run and replace(job.run, manual=True, admitted=False, in_line=False),
+        run=job.run and replace(job.run, manual=True, admitted=False, waits_for=None, spread_ms=None),
     )
 
 
