@@ -1,0 +1,68 @@
+"""What each released format stored still opens whole, and still runs."""
+
+import json
+import sqlite3
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from duetime.engine import hints
+from duetime.engine.clock import ManualClock, parse_time
+from duetime.engine.ports import FORMAT, Timed
+from duetime.local import LocalEngine
+from tests.formats.record import KEYED, REPORT
+from tests.support.world import BACKENDS, World, at, make_world
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@contextmanager
+def restored(backend, sample, folder):
+    if backend == "sqlite":
+        with closing(sqlite3.connect(folder / "duetime.sqlite")) as file:
+            file.executescript((sample / "sqlite.sql").read_text("utf-8"))
+        engine = LocalEngine(folder / "duetime.sqlite", ManualClock(parse_time(at("10:05"))))
+        with closing(engine.database):
+            yield World(engine)
+        return
+    with make_world("aws", at("10:05")) as world:
+        for item in read_lines(sample / "aws-items.jsonl"):
+            world.backends.dynamodb.put_item(TableName=world.backends.name, Item=item)
+        bodies = read_lines(sample / "aws-messages.jsonl")
+        world.queues.send("mail", [Timed(body, hints.parse(body).run_at) for body in bodies])
+        yield world
+
+
+def includes(now, then):
+    """A later release may add fields, and change none."""
+    if isinstance(then, dict):
+        return all(name in now and includes(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(includes, now, then))
+    return now == then
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_sample_reads_as_it_did_and_its_work_goes_on(backend, version, tmp_path):
+    sample = Path(__file__).parent / str(version)
+    answers = dict(read_lines(sample / f"{backend}-answers.jsonl"))
+    with restored(backend, sample, tmp_path) as world:
+        for path, answer in answers.items():
+            assert includes(world.call("GET", path), answer), path
+
+        # Ids and digests are hashes, which must come out as they did.
+        assert world.request("POST", "/queues/mail/jobs", KEYED).status == 200
+        repeated = world.call("PUT", "/schedules/mail.report", {**REPORT, "lease_s": 600})
+        assert includes(repeated, answers["/schedules/mail.report"])
+
+        assert [lease["payload"] for lease in world.work()] == ["p" * 600]
+        for _ in range(12):
+            world.advance(300)
+            world.work()
+        statuses = sorted(job["status"] for job in world.everything("/queues/mail/jobs"))
+        assert statuses == ["cancelled", "dead", *["succeeded"] * 5]
+        assert world.call("GET", "/schedules/mail.report")["last_success_at"] == at("11:05")
