@@ -16,6 +16,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 MAX_HOLD_S = 2
+HIDE_S = 30  # How soon a message comes back if it is never claimed. The queue's own setting may be far longer.
 
 
 def handle(lease: dict[str, Any]) -> None:
@@ -46,7 +47,9 @@ class Worker:
 
     def claim(self) -> Any:
         # One message at a time, since a lease starts to run out as soon as it is claimed.
-        received = self.sqs.receive_message(QueueUrl=self.sqs_url, MaxNumberOfMessages=1, WaitTimeSeconds=20)
+        received = self.sqs.receive_message(
+            QueueUrl=self.sqs_url, MaxNumberOfMessages=1, WaitTimeSeconds=20, VisibilityTimeout=HIDE_S
+        )
         if not received.get("Messages"):
             return []
         message = received["Messages"][0]
