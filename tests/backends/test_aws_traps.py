@@ -1,121 +1,117 @@
-"""What real AWS does and no emulator will, put on the wire through botocore's hooks."""
+"""What real AWS does and no emulator will, where it takes more than the one fault of `test_wire_faults.py`."""
 
-import json
-from io import BytesIO
-from types import SimpleNamespace
+from functools import partial
+from math import inf
 
 import pytest
-from botocore.awsrequest import AWSResponse
-from botocore.exceptions import ReadTimeoutError
+from urllib3 import HTTPConnectionPool
+from urllib3.exceptions import ProtocolError
 
 from duetime.backends import aws
-from duetime.engine.ports import Item, Key, Span, Timed
+from duetime.backends.s3 import S3Files
+from duetime.engine.ports import Item, Key, Timed
+from duetime.errors import Unavailable
+from tests.backends.wire import Wire, at, failed_entry, reply_dropped, server_error, throttled
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-
-
-def answer(client, operation, status, reply, times=1):
-    """Answers the next calls without their reaching the emulator. `reply` makes the body from the request's."""
-    left = iter(range(times))
-
-    def respond(params, **_):
-        if next(left, None) is not None:
-            body = json.dumps(reply(json.loads(params["body"]))).encode()
-            response = AWSResponse("", status, {}, SimpleNamespace(stream=lambda: BytesIO(body)))
-            return response, json.loads(body)
-        return None
-
-    client.meta.events.register(f"before-call.*.{operation}", respond)
-
-
-def lose_next_reply(client, operation):
-    """The call lands, and the SDK, hearing nothing, sends it again."""
-    lost = []
-
-    def retry(attempts, **_):
-        if not lost:
-            lost.append(operation)
-            return 0
-        return None
-
-    client.meta.events.register_first(f"needs-retry.dynamodb.{operation}", retry)
-    return lost
-
-
-def test_a_write_whose_reply_is_lost_is_known_to_have_landed(on_aws):
+@pytest.fixture
+def wire(on_aws):
     on_aws.advance(0)
-    lost = lose_next_reply(on_aws.backends.dynamodb, "PutItem")
-    assert on_aws.request("POST", "/queues/mail/jobs", {"idempotency_key": "k"}).status == 201
-    lost += lose_next_reply(on_aws.backends.dynamodb, "PutItem") or ["PutItem"]
-    assert [lease["attempt"] for lease in on_aws.lease()] == [1]
-    assert lost == ["PutItem", "PutItem"]
+    with Wire().installed() as installed:
+        yield installed
 
 
-def test_the_unprocessed_part_of_a_batch_is_sent_again(on_aws):
-    dynamodb, items = on_aws.backends.dynamodb, [Item(Key("p", str(number)), "{}") for number in range(3)]
-    answer(dynamodb, "BatchWriteItem", 200, lambda request: {"UnprocessedItems": request["RequestItems"]}, 2)
-    answer(dynamodb, "BatchGetItem", 200, lambda request: {"UnprocessedKeys": request["RequestItems"]}, 2)
-    on_aws.table.put(items)
-    assert len(on_aws.table.get([item.key for item in items])) == 3
+def test_a_write_that_is_written_over_before_its_retry_is_not_made_twice(on_aws, wire):
+    def land_and_be_run(call):
+        try:
+            reply_dropped(call)
+        finally:
+            with wire.failing(lambda call: call.deliver()):
+                on_aws.queues.send("mail", [Timed(message.body, 0)])
+                on_aws.complete(*on_aws.lease(), ok=False, retry=False)
 
-
-def test_a_due_item_that_is_never_taken_means_503_and_no_job(on_aws):
-    answer(on_aws.backends.dynamodb, "BatchWriteItem", 200, lambda sent: {"UnprocessedItems": sent["RequestItems"]}, 99)
-    refused = on_aws.request("POST", "/queues/mail/jobs", {})
-    assert (refused.refusal, refused.headers["Retry-After"]) == ((503, "unavailable"), "1")
-    assert on_aws.everything("/queues/mail/jobs") == []
-
-
-def test_a_message_that_sqs_failed_is_sent_again(on_aws):
-    failed = {"Failed": [{"Id": "0", "SenderFault": False, "Code": "InternalError"}]}
-    answer(on_aws.backends.sqs, "SendMessageBatch", 200, lambda request: failed)
-    on_aws.queues.send("mail", [Timed("hello", 0)])
-    assert on_aws.queues.depth("mail") == 1
-
-
-def test_a_job_is_acknowledged_and_runs_though_sqs_is_down(on_aws):
-    answer(on_aws.backends.sqs, "SendMessageBatch", 500, lambda request: {"Error": {"Code": "InternalError"}})
     job_id = on_aws.create()
-    assert on_aws.lease() == []
-    on_aws.advance(300)
-    assert [lease["job_id"] for lease in on_aws.lease()] == [job_id]
+    [message] = on_aws.queues.receive("mail", 1, 0)
+    on_aws.call("DELETE", f"/jobs/{job_id}")
+    with wire.failing(at("PutItem", land_and_be_run)):
+        answer = on_aws.request("POST", f"/jobs/{job_id}/retry")
+    assert (on_aws.job(job_id)["status"], answer.status) == ("dead", 503)
 
 
-def test_an_empty_page_with_a_next_key_is_not_the_end(on_aws):
-    on_aws.table.put([Item(Key("p", "b"), "{}")])
-    empty = {"Items": [], "LastEvaluatedKey": {"pk": {"S": "p"}, "sk": {"S": "a"}}}
-    answer(on_aws.backends.dynamodb, "Query", 200, lambda request: empty)
-    assert [item.key.sort for item in on_aws.table.query([Span("p", 10)])[0]] == ["b"]
+def test_a_batch_goes_on_for_as_long_as_it_makes_headway(on_aws, wire):
+    def one_key_a_time(call):
+        [(table, wanted)] = call.fields["RequestItems"].items()
+        first, *rest = wanted["Keys"]
+        reply = call.deliver_with(RequestItems={table: wanted | {"Keys": [first]}})
+        return call.reply(200, reply | {"UnprocessedKeys": {table: wanted | {"Keys": rest}} if rest else {}})
+
+    items = [Item(Key("p", str(number)), "{}") for number in range(2 * aws.TRIES)]
+    on_aws.table.put(items)
+    with wire.failing(one_key_a_time):
+        assert on_aws.table.get([item.key for item in items]) == {item.key: item for item in items}
 
 
-def test_throttling_fails_only_the_entries_that_met_it(on_aws):
-    on_aws.advance(0)
-    throttled = {"Error": {"Code": "ProvisionedThroughputExceededException"}}
-    answer(on_aws.backends.dynamodb, "PutItem", 400, lambda request: throttled)
-    results = on_aws.call("POST", "/queues/mail/jobs/batch", {"jobs": [{}] * 3})["results"]
-    [error] = [result["error"] for result in results if "error" in result]
-    assert "ProvisionedThroughputExceededException" in error["message"]
-    assert {lease["job_id"] for lease in on_aws.lease()} == {result.get("job_id") for result in results} - {None}
+def test_a_message_that_sqs_blames_on_its_sender_is_not_taken_for_sent(on_aws, wire):
+    refused = at("SendMessageBatch", partial(failed_entry, senders_fault=True), times=inf)
+    with wire.failing(refused), pytest.raises(Unavailable, match="kept refusing"):
+        on_aws.queues.send("mail", [Timed("hello", 0)])
 
 
-def test_a_timeout_is_a_503(on_aws):
-    def time_out(**_):
-        raise ReadTimeoutError(endpoint_url="")
-
-    on_aws.backends.dynamodb.meta.events.register_first("before-send", time_out)
-    assert on_aws.request("GET", "/health").refusal == (503, "unavailable")
+def test_the_messages_in_hand_are_leased_though_the_poll_for_more_fails(on_aws, wire):
+    on_aws.call("POST", "/queues/mail/jobs/batch", {"jobs": [{}] * 12})
+    with wire.failing(at("ReceiveMessage", server_error, skip=1, times=inf)):
+        assert len(on_aws.lease(max_jobs=12)) == 10
 
 
-def test_no_call_starts_that_could_outlast_the_function(on_aws):
-    with aws.time_limit(aws.CALL_S - 1):
-        refused = on_aws.request("POST", "/queues/mail/jobs/batch", {"jobs": [{}] * 30})
-    assert {result["error"]["code"] for result in refused.json["results"]} == {"unavailable"}
-    assert on_aws.everything("/queues/mail/jobs") == []
+def test_throttling_fails_only_the_entries_that_met_it(on_aws, wire):
+    throttle = at("PutItem", throttled, times=inf)
+    with wire.failing(lambda call: throttle(call) if "hot key" in str(call.fields) else call.deliver()):
+        jobs = [{}, {"task": "hot key"}, {}]
+        first, refused, last = on_aws.call("POST", "/queues/mail/jobs/batch", {"jobs": jobs})["results"]
+    assert "ProvisionedThroughputExceededException" in refused["error"]["message"]
+    assert {lease["job_id"] for lease in on_aws.lease()} == {first["job_id"], last["job_id"]}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers"),
+    [(502, "<html>Bad Gateway</html>", {}), (503, "", {}), (200, "{}", {"x-amz-crc32": "1"})],
+    ids=["a proxy's page", "no body", "a wrong checksum"],
+)
+def test_a_garbled_reply_is_a_503(on_aws, wire, status, body, headers):
+    with wire.failing(lambda call: call.reply(status, body, headers)):
+        answers = on_aws.request("GET", "/jobs/mail.x"), on_aws.request("POST", "/queues/mail/jobs")
+    assert all("DynamoDB did not take the request" in answer.json["error"]["message"] for answer in answers)
+
+
+@pytest.mark.parametrize("body", ["<Error><Code>Inter", "Bad Gateway"])
+def test_a_reply_from_s3_that_is_not_xml_is_a_failure_of_the_store(on_aws, wire, body):
+    with wire.failing(lambda call: call.reply(502, body)), pytest.raises(Unavailable, match="S3"):
+        on_aws.engine.store.files.copy([("a", "b")])
+
+
+def test_calls_made_side_by_side_keep_to_the_time_limit(on_aws, wire):
+    with aws.time_limit(aws.CALL_S), pytest.raises(Unavailable, match="too slowly"):
+        on_aws.table.put([Item(Key("p", str(number)), "{}") for number in range(30)])
+    assert wire.calls == []
+
+
+def test_a_shortened_timeout_reaches_the_connection(monkeypatch):
+    """`Wire` takes this on trust."""
+    timeouts = []
+
+    def urlopen(pool, timeout, **_):
+        timeouts.append(timeout.connect_timeout + timeout.read_timeout)
+        raise ProtocolError
+
+    monkeypatch.setattr(HTTPConnectionPool, "urlopen", urlopen)
+    monkeypatch.setattr("time.monotonic", lambda: 0)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    files = S3Files(lambda: aws.client("s3", waits_s=60, endpoint_url="http://127.0.0.1"), "bucket")
+    with aws.time_limit(10), pytest.raises(Unavailable):
+        files.delete(["a"])
+    assert set(timeouts) == {10 - aws.SPARE_S}
 
 
 def test_the_engine_reads_the_table_consistently(on_aws):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from math import inf
 from random import uniform
 from typing import Any, TypeVar
@@ -21,7 +22,8 @@ U = TypeVar("U")
 CALLS_AT_ONCE = 32
 CONNECT_TIMEOUT_S = 1
 READ_TIMEOUT_S = 3
-CALL_S = CONNECT_TIMEOUT_S + READ_TIMEOUT_S  # the longest that one try takes
+CALL_S = CONNECT_TIMEOUT_S + READ_TIMEOUT_S  # the longest that an ordinary try takes
+SPARE_S = 1.5  # after the last call: for a pause of up to a second, a claim's or a batch's, and then the answer
 TRIES = 5
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
@@ -30,29 +32,36 @@ _pool = ThreadPoolExecutor(CALLS_AT_ONCE, "duetime-aws")
 
 def client(service: str, session: boto3.Session | None = None, *, waits_s: int = 0, **options: Any) -> Any:
     """A client for calls that may be held for `waits_s`. The SDK's defaults would outlast the gateway's 30 s."""
+    is_poller = service == "sqs" and waits_s > 0  # whose retry would start its wait all over again
     config = Config(
         connect_timeout=CONNECT_TIMEOUT_S,
         read_timeout=READ_TIMEOUT_S + waits_s,
         # "legacy" backs off from DynamoDB in steps from 50 ms, where "standard" starts at a second.
-        retries={"mode": "legacy", "total_max_attempts": 1 if waits_s else TRIES if service == "dynamodb" else 3},
+        retries={"mode": "legacy", "total_max_attempts": 1 if is_poller else TRIES if service == "dynamodb" else 3},
         max_pool_connections=2 * CALLS_AT_ONCE,
         parameter_validation=False,
         tcp_keepalive=True,
         signature_version="s3v4" if service == "s3" else None,  # or presigned URLs would use the retired version 2
     )
     made = (session or boto3.Session()).client(service, config=config, **options)  # type: ignore[call-overload]
-    made.meta.events.register_first("before-send", _check_deadline)
+    made.meta.events.register_first("before-send", partial(_fit_to_deadline, READ_TIMEOUT_S + waits_s))
+    made.meta.events.register_first(f"needs-retry.{service}", _forbid_late_retry)
     return made
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Starts no call that could end later than this, so the caller gets to answer before it is cut off."""
-    token = _deadline.set(time.monotonic() + seconds - CALL_S)
+    """Ends every call, and every sleep between tries, soon enough for the caller to answer within this time."""
+    token = _deadline.set(time.monotonic() + seconds - SPARE_S)
     try:
         yield
     finally:
         _deadline.reset(token)
+
+
+def slack_s() -> float:
+    """How long there is until the last moment at which a call may start."""
+    return _deadline.get() - CALL_S - time.monotonic()
 
 
 @contextmanager
@@ -94,6 +103,12 @@ def in_batches(service: str, size: int, entries: Sequence[T], send: Callable[[Se
     overlap(finish, [entries[start : start + size] for start in range(0, len(entries), size)])
 
 
-def _check_deadline(**_: object) -> None:
-    if time.monotonic() > _deadline.get():
+def _fit_to_deadline(read_timeout_s: float, request: Any, **_: object) -> None:
+    if (slack := slack_s()) < 0:
         raise Unavailable("AWS is answering too slowly to finish in time. Try again.")
+    request.context["read_timeout"] = min(read_timeout_s, READ_TIMEOUT_S + slack)
+
+
+def _forbid_late_retry(**_: object) -> bool | None:
+    """The SDK would first sleep, for up to 2 s, and only then find that it is too late. None leaves it to decide."""
+    return False if slack_s() < 0 else None

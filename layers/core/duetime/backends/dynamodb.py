@@ -70,8 +70,7 @@ class DynamoTable:
                     reply: Attributes = error.response
                     if reply["Error"].get("Code") != "ConditionalCheckFailedException":
                         raise
-                    # If the SDK retried a write whose reply was lost, the item in the way is this very one.
-                    return bool(reply.get("Item", {}).get("version") == {"S": swap.item.version})
+                    return _landed_earlier(swap, reply)
         except Unavailable as error:
             return error
         return True
@@ -104,6 +103,16 @@ class DynamoTable:
                 break
             request["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
         return items[: span.limit]
+
+
+def _landed_earlier(swap: Swap, refusal: Attributes) -> bool | Unavailable:
+    """A condition also fails when the SDK repeats a write that landed and lost its reply."""
+    if refusal.get("Item", {}).get("version") == {"S": swap.item.version}:
+        return True
+    if refusal["ResponseMetadata"]["RetryAttempts"]:
+        # It may have landed and been written over. Calling that a lost race would have the change made twice.
+        return Unavailable("DynamoDB did not confirm a write, and the record has changed since. Read it, or try again.")
+    return False
 
 
 def _key(key: Key, index: str | None = None) -> Attributes:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from duetime.backends import aws
 from duetime.engine.clock import SECOND, Clock
 from duetime.engine.ports import RECEIVE_HIDES, Message, Timed
-from duetime.errors import NotFound
+from duetime.errors import NotFound, Unavailable
 
 if TYPE_CHECKING:
     from types_boto3_sqs import SQSClient
@@ -57,19 +57,25 @@ class SqsQueues:
     def receive(self, queue: str, limit: int, wait_s: float) -> list[Message]:
         url = self.url(queue)
 
-        def poll(count: int, wait_s: float = 0) -> list[Message]:
+        def poll(count: int, wait_s: int = 0) -> list[Message]:
             with aws.unavailable_on_error("SQS"):
                 reply = (self._poller if wait_s else self._client).receive_message(
                     QueueUrl=url,
                     MaxNumberOfMessages=min(count, BATCH),
-                    WaitTimeSeconds=ceil(wait_s),
+                    WaitTimeSeconds=wait_s,
                     VisibilityTimeout=RECEIVE_HIDES // SECOND,
                 )
             return [Message(message["Body"], message["ReceiptHandle"]) for message in reply.get("Messages", ())]
 
-        messages = poll(limit, wait_s)
+        def poll_for_more(count: int) -> list[Message]:
+            try:
+                return poll(count)
+            except Unavailable:  # which must not cost the messages in hand, now hidden from everyone else
+                return []
+
+        messages = poll(limit, max(0, int(min(ceil(wait_s), aws.slack_s()))))
         if len(messages) == BATCH:  # a full batch suggests a backlog, so fetch the rest side by side
-            for more in aws.overlap(poll, range(limit - BATCH, 0, -BATCH)):
+            for more in aws.overlap(poll_for_more, range(limit - BATCH, 0, -BATCH)):
                 messages += more
         return messages
 
@@ -99,10 +105,10 @@ class SqsQueues:
         url = self.url(queue)
 
         def send(batch: Sequence[Any]) -> Sequence[Any]:
-            reply = call(
-                QueueUrl=url, Entries=[{"Id": str(index), **entry(value)} for index, value in enumerate(batch)]
-            )
-            # The sender's fault is a stale receipt, which no retry will mend.
-            return [batch[int(failed["Id"])] for failed in reply.get("Failed", ()) if not failed["SenderFault"]]
+            entries = [{"Id": str(index), **entry(value)} for index, value in enumerate(batch)]
+            failures = call(QueueUrl=url, Entries=entries).get("Failed", ())
+            if "ReceiptHandle" in entries[0]:  # then the sender's fault is a stale receipt, which no retry will mend
+                failures = [failure for failure in failures if not failure["SenderFault"]]
+            return [batch[int(failure["Id"])] for failure in failures]
 
         aws.in_batches("SQS", BATCH, values, send)
