@@ -5,6 +5,9 @@ LOCK := requirements/dev.txt
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(LOCK_FLAGS)
 
+# The tests start hundreds of Python processes, and each would compile everything that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 SEEDS ?= 1000
 FIRST ?= 0
 

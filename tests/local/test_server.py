@@ -184,7 +184,7 @@ def test_the_demo_runs_its_job_and_keeps_serving(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as demo:
         try:
             url = demo.stdout.readline().split()[3]
-            assert any(line.startswith("worker: ") for line in demo.stdout)
+            assert any(line.startswith("To user 42") for line in demo.stdout)
             assert httpx.get(f"{url}/health").status_code == 200
         finally:
             os.killpg(demo.pid, signal.SIGINT)
