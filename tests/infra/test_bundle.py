@@ -35,6 +35,7 @@ def test_the_handlers_need_nothing_but_the_layer(site):
         f"from duetime_functions.{name} import handler" for name in ("api", "worker_api", "fanout", "dispatcher")
     )
     code = f"import sys, zoneinfo; sys.path.insert(0, {str(site)!r}); {imports}"
+    code += "; import duetime; duetime.App().lambda_handler(); duetime.Client('https://127.0.0.1')"  # A user's worker.
     code += "; zoneinfo.reset_tzpath([]); zoneinfo.ZoneInfo('Asia/Tokyo')"
     result = subprocess.run([sys.executable, "-I", "-S", "-B", "-c", code], capture_output=True, text=True)
 

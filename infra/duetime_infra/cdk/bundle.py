@@ -17,8 +17,8 @@ from uv import find_uv_bin
 import duetime
 import duetime_functions
 
-# The runtime has a boto3 and may have zone data, but at versions that AWS picks.
-LIBRARIES = ("aws-lambda-powertools", "boto3", "croniter", "pydantic", "tzdata")
+# The runtime has a boto3 and may have zone data, but at versions that AWS picks. httpx is for users' workers.
+LIBRARIES = ("aws-lambda-powertools", "boto3", "croniter", "httpx", "pydantic", "tzdata")
 CACHED_BUNDLES = 8
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aws_cdk import Stack
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
@@ -12,9 +13,11 @@ from constructs import Construct
 from duetime_infra.cdk.functions import Functions
 from duetime_infra.cdk.gateway import add_gateway
 from duetime_infra.cdk.grants import patterns
-from duetime_infra.cdk.options import InvalidOption, Options
+from duetime_infra.cdk.nag import acknowledge_wildcard
+from duetime_infra.cdk.options import InvalidOption, Options, check_count
 from duetime_infra.cdk.policies import Policies
 from duetime_infra.cdk.storage import Storage
+from duetime_infra.cdk.workers import Worker
 
 
 class Duetime(Construct):
@@ -70,6 +73,24 @@ class Duetime(Construct):
         """The SQS queue that a worker of that queue long-polls."""
         return self._queue(queue).queue_url
 
+    def add_worker(
+        self, function: lambda_.Function, queue: str, *, batch_size: int = 10, max_concurrency: int = 2
+    ) -> None:
+        """Has a function run a queue's jobs. Its handler is `app.lambda_handler()`, and Duetime comes in a layer.
+
+        :param batch_size: The most jobs that one invocation runs, side by side.
+        :param max_concurrency: The most invocations at once. The default leaves room for the API in a new account.
+        """
+        source = self._queue(queue)
+        check_count("batch_size", batch_size, 1, 10)  # More would need a batching window, which makes jobs late.
+        check_count("max_concurrency", max_concurrency, 2, 1000)
+        worker = Worker.of(function, self, self.api_url)
+        worker.add_trigger(queue, source, batch_size=batch_size, max_concurrency=max_concurrency)
+        self.grant_work(function, queue)
+        for arn in self._route_arns("work", queue):
+            if "*" in arn:
+                acknowledge_wildcard(function.role or function, arn, "It stands for the ids of one queue's jobs.")
+
     def grant_produce(self, grantee: iam.IGrantable, queue: str | None = None) -> None:
         """Lets a service create jobs and schedules, and change or cancel them."""
         self._grant("produce", grantee, queue)
@@ -91,9 +112,11 @@ class Duetime(Construct):
     def _grant(self, grant: str, grantee: iam.IGrantable, queue: str | None) -> None:
         if queue is not None:
             self._queue(queue)
+        self._policies.allow(grantee, "execute-api:Invoke", self._route_arns(grant, queue))
+
+    def _route_arns(self, grant: str, queue: str | None) -> list[str]:
         api = Stack.of(self).format_arn(service="execute-api", resource=self.api_id)
-        arns = [f"{api}/{pattern}" for pattern in patterns(grant, queue, declared=list(self._storage.queues))]
-        self._policies.allow(grantee, "execute-api:Invoke", arns)
+        return [f"{api}/{pattern}" for pattern in patterns(grant, queue, declared=list(self._storage.queues))]
 
     def _queue(self, name: str) -> sqs.Queue:
         if name not in self._storage.queues:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aws_cdk import Acknowledgment, Annotations, Aws, Duration, RemovalPolicy, Stack, Validations
+from aws_cdk import Aws, Duration, RemovalPolicy
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
@@ -13,7 +13,8 @@ from constructs import Construct
 from duetime.engine.clock import SECOND
 from duetime.engine.dispatch import TIME_LIMIT
 from duetime.engine.uploads import PAYLOADS, UPLOADS
-from duetime_infra.cdk.bundle import bundle
+from duetime_infra.cdk.layer import add_layer
+from duetime_infra.cdk.nag import acknowledge_wildcard
 from duetime_infra.cdk.options import Options
 from duetime_infra.cdk.storage import INDEXES, Storage
 
@@ -39,7 +40,7 @@ class Functions(Construct):
             f"python{options.python}", lambda_.RuntimeFamily.PYTHON, supports_inline_code=True
         )
         self._architecture = lambda_.Architecture.ARM_64 if options.arch == "arm64" else lambda_.Architecture.X86_64
-        self._layer = self._add_layer()
+        self._layer = add_layer(self, self._runtime, self._architecture)
         table = storage.table.table_arn
 
         self.api = self._add_function("api", timeout_s=29, memory_mb=1024)
@@ -73,22 +74,6 @@ class Functions(Construct):
         tick = events.Rule(self, "Tick", schedule=events.Schedule.rate(Duration.minutes(1)))
         tick.add_target(targets.LambdaFunction(fanout, retry_attempts=0, max_event_age=TICK_AGE))
 
-    def _add_layer(self) -> lambda_.LayerVersion:
-        python = self._options.python
-        built = bundle(python, self._options.arch)
-        if not built.compiled:
-            Annotations.of(self).add_info(
-                f"Found no Python {python} to compile Duetime's layer with, so cold starts will be slower. "
-                f"Install one, for example with: uv python install {python}"
-            )
-        return lambda_.LayerVersion(
-            self,
-            "Layer",
-            code=lambda_.Code.from_asset(str(built.zip_file), asset_hash=built.digest),
-            compatible_runtimes=[self._runtime],
-            compatible_architectures=[self._architecture],
-        )
-
     def _add_function(self, module: str, *, timeout_s: int, memory_mb: int) -> lambda_.Function:
         scope = Construct(self, module.title().replace("_", ""))
         log_group = logs.LogGroup(scope, "Logs", retention=self._log_retention, removal_policy=RemovalPolicy.DESTROY)
@@ -120,22 +105,16 @@ class Functions(Construct):
         return function
 
     def _allow_on_queues(self, function: lambda_.Function, *extra_calls: str) -> None:
-        queues = f"{self._storage.prefix}*"
-        arn = f"arn:{Aws.PARTITION}:sqs:{Aws.REGION}:{Aws.ACCOUNT_ID}:{queues}"
+        arn = f"arn:{Aws.PARTITION}:sqs:{Aws.REGION}:{Aws.ACCOUNT_ID}:{self._storage.prefix}*"
         _allow(function, "sqs", [*MESSAGE_CALLS, *extra_calls], arn)
         reason = "Only this construct's queues have the prefix. A list of them would outgrow IAM's policy size."
-        self._acknowledge_wildcard(f"arn:<AWS::Partition>:sqs:<AWS::Region>:<AWS::AccountId>:{queues}", reason)
+        acknowledge_wildcard(self, arn, reason)
 
     def _allow_on_files(self, function: lambda_.Function, calls: Sequence[str], *folders: str) -> None:
-        bucket = self._storage.bucket
-        logical_id, _ = Stack.of(self).resolve(bucket.bucket_arn)["Fn::GetAtt"]
         for folder in folders:
-            _allow(function, "s3", calls, bucket.arn_for_objects(f"{folder}*"))
-            self._acknowledge_wildcard(f"<{logical_id}.Arn>/{folder}*", "Files are given random names at run time.")
-
-    def _acknowledge_wildcard(self, resource: str, reason: str) -> None:
-        """The resource must be written as cdk-nag writes it, with references in angle brackets."""
-        Validations.of(self).acknowledge(Acknowledgment(id=f"AwsSolutions-IAM5[Resource::{resource}]", reason=reason))
+            arn = self._storage.bucket.arn_for_objects(f"{folder}*")
+            _allow(function, "s3", calls, arn)
+            acknowledge_wildcard(self, arn, "Files are given random names at run time.")
 
 
 def _allow(function: lambda_.Function, service: str, calls: Sequence[str], *resources: str) -> None:

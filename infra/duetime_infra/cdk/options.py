@@ -27,10 +27,10 @@ class Options:
 
     def __post_init__(self) -> None:
         _check_queues(self.queues)
-        _check_count("shards", self.shards)
-        _check_count("dispatchers", self.dispatchers)
-        _check_choice("python", self.python, PYTHONS)
-        _check_choice("arch", self.arch, ARCHITECTURES)
+        check_count("shards", self.shards, 1, MAX_SHARDS)
+        check_count("dispatchers", self.dispatchers, 1, MAX_SHARDS)
+        check_choice("python", self.python, PYTHONS)
+        check_choice("arch", self.arch, ARCHITECTURES)
 
 
 def _check_queues(queues: Sequence[str]) -> None:
@@ -48,11 +48,11 @@ def _check_queues(queues: Sequence[str]) -> None:
         )
 
 
-def _check_count(option: str, value: int) -> None:
-    if type(value) is not int or not 1 <= value <= MAX_SHARDS:
-        raise InvalidOption(f"{option} must be a whole number from 1 to {MAX_SHARDS}, not {value!r}.")
+def check_count(option: str, value: int, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise InvalidOption(f"{option} must be a whole number from {least} to {most}, not {value!r}.")
 
 
-def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InvalidOption(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -1,0 +1,82 @@
+"""Makes a worker of a user's own Lambda function."""
+
+from typing import cast
+
+from aws_cdk import Token
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from duetime_infra.cdk.layer import add_layer
+from duetime_infra.cdk.options import ARCHITECTURES, PYTHONS, InvalidOption, check_choice
+
+# The handler starts no job once half of its time has gone, and a first claim has to wait for two cold starts.
+MIN_TIMEOUT_S = 10
+# Lambda refuses a trigger without these and the ReceiveMessage of the work grant.
+TRIGGER_ACTIONS = ["sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+
+
+class Worker(Construct):
+    """What a function needs once, however many queues it serves.
+
+    It has a layer of its own, in its own stack: CloudFormation cannot replace a layer that another stack imports.
+    """
+
+    ID = "DuetimeWorker"
+
+    @classmethod
+    def of(cls, function: lambda_.Function, duetime: Construct, api_url: str) -> "Worker":
+        _check_runtime(function)
+        found = function.node.try_find_child(cls.ID)
+        worker = found if isinstance(found, cls) else cls(function, duetime, api_url)
+        if worker._duetime is not duetime:
+            raise InvalidOption(
+                f"{function.node.path} already works for {worker._duetime.node.path}, and has only one DUETIME_URL. "
+                "Give each Duetime a function of its own."
+            )
+        return worker
+
+    def __init__(self, function: lambda_.Function, duetime: Construct, api_url: str) -> None:
+        timeout_s = _checked_timeout_s(function)
+        super().__init__(function, self.ID)
+        self._function, self._duetime, self._timeout_s = function, duetime, timeout_s
+        function.add_layers(add_layer(self, function.runtime, function.architecture))
+        function.add_environment("DUETIME_URL", api_url)
+        resource = cast(lambda_.CfnFunction, function.node.default_child)
+        # A job that is retried, or that enqueues the next one, is a loop by design.
+        resource.recursive_loop = resource.recursive_loop or "Allow"
+
+    def add_trigger(self, name: str, queue: sqs.Queue, *, batch_size: int, max_concurrency: int) -> None:
+        lambda_.EventSourceMapping(
+            self,
+            f"Trigger-{name}",
+            target=self._function,
+            event_source_arn=queue.queue_arn,
+            batch_size=batch_size,
+            max_concurrency=max_concurrency,
+            report_batch_item_failures=True,  # Or Lambda would delete messages that are their jobs' only timers.
+        )
+        iam.Grant.add_to_principal(grantee=self._function, actions=TRIGGER_ACTIONS, resource_arns=[queue.queue_arn])
+        # Lambda refuses a trigger whose function may outlast the queue's visibility timeout. AWS advises six times
+        # that, but here a second delivery is harmless, and a batch that was never claimed would wait all that time.
+        resource = cast(sqs.CfnQueue, queue.node.default_child)
+        resource.visibility_timeout = max(resource.visibility_timeout or 0, self._timeout_s)
+
+
+def _check_runtime(function: lambda_.Function) -> None:
+    if not isinstance(function, lambda_.Function):
+        raise InvalidOption("A worker must be a lambda.Function defined in this app: an imported one takes no layer.")
+    path = function.node.path
+    check_choice(f"The runtime of {path}", function.runtime.name, [f"python{version}" for version in PYTHONS])
+    check_choice(f"The architecture of {path}", function.architecture.name, ARCHITECTURES)
+
+
+def _checked_timeout_s(function: lambda_.Function) -> float:
+    timeout_s = cast(lambda_.CfnFunction, function.node.default_child).timeout
+    if timeout_s is None or Token.is_unresolved(timeout_s) or timeout_s < MIN_TIMEOUT_S:
+        raise InvalidOption(
+            f"{function.node.path} needs a timeout of {MIN_TIMEOUT_S} s or more, known at synth, to claim a job and "
+            "run it. Set one, such as timeout=Duration.minutes(1)."
+        )
+    return timeout_s
