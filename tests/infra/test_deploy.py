@@ -1,13 +1,18 @@
-"""Jobs go from a signed request through SQS to the example worker, on a deployed stack and in real time."""
+"""Jobs go from a signed request through SQS to the example workers, on a deployed stack and in real time."""
 
+import os
 import re
+import runpy
 import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import httpx
 import pytest
 
+from duetime import Client
 from tests.support.deployment import QUEUES, linux_only
 from tests.support.ministack import ROOT
 
@@ -43,18 +48,52 @@ def start_worker(deployment):
         worker.wait()
 
 
+class AppWorker(NamedTuple):
+    url: str
+    name: str  # Part of the `worker` that its attempts record.
+    output: Callable[[], str]
+
+
+@pytest.fixture(scope="module")
+def polling_worker(deployment, tmp_path_factory):
+    output = tmp_path_factory.mktemp("worker") / "stdout"
+    path = os.pathsep.join(str(ROOT / folder) for folder in ("examples", "tests/infra/flaky_layer/python"))
+    command = [sys.executable, "-B", "-m", "duetime", "work", "flaky:app", "--url", deployment.url]
+    with output.open("w") as stdout, deployment.start(*command, stdout=stdout, PYTHONPATH=path) as process:
+        yield AppWorker(deployment.url, f":{process.pid}", output.read_text)
+        process.kill()
+
+
+@pytest.fixture(scope="module")
+def lambda_worker(deployment):
+    return AppWorker(deployment.deploy_beside("tests.infra.example_on_ministack"), "Reminders-Worker", deployment.logs)
+
+
+@pytest.fixture(params=["polling_worker", "lambda_worker"])
+def app_worker(request, deployment, monkeypatch):
+    """One of the two ways to run the reminders app. Clients made in the test reach its stack."""
+    worker = request.getfixturevalue(request.param)
+    monkeypatch.setenv("DUETIME_URL", worker.url)
+    monkeypatch.setenv("AWS_CA_BUNDLE", deployment.authority)
+    return worker
+
+
 def count_messages(deployment, sqs_url):
     names = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "Delayed", "NotVisible")]
     counts = deployment.client("sqs").get_queue_attributes(QueueUrl=sqs_url, AttributeNames=names)["Attributes"]
     return sum(int(counts[name]) for name in names)
 
 
-def wait_for(deployment, path, wanted, *, patience_s=120):
+def poll(deployment, read, wanted, *, patience_s=120):
     deadline = time.monotonic() + patience_s
-    while not wanted(answer := deployment.call("GET", path)):
-        assert time.monotonic() < deadline, f"{path} stayed at {answer}\n{deployment.logs()[-5000:]}"
-        time.sleep(2)
+    while not wanted(answer := read()):
+        assert time.monotonic() < deadline, f"It stayed at {str(answer)[-5000:]}\n{deployment.logs()[-5000:]}"
+        time.sleep(1)
     return answer
+
+
+def wait_for(deployment, path, wanted, *, patience_s=120):
+    return poll(deployment, lambda: deployment.call("GET", path), wanted, patience_s=patience_s)
 
 
 def wait_for_end(deployment, job):
@@ -89,7 +128,7 @@ def test_a_near_job_runs_and_its_message_is_deleted(deployment, start_worker):
     job = deployment.call("POST", "/queues/near/jobs", {"delay_s": 3, "payload": {"work_s": 0, "text": SECRET}})
 
     assert_ran_once_and_not_early(wait_for_end(deployment, job))
-    wait_for(deployment, "/health", lambda _: count_messages(deployment, sqs_url) == 0, patience_s=20)
+    poll(deployment, lambda: count_messages(deployment, sqs_url), lambda count: count == 0, patience_s=20)
 
 
 def test_heartbeats_keep_a_job_that_outlasts_its_lease_from_a_second_worker(deployment, start_worker):
@@ -134,6 +173,29 @@ def test_the_roles_allow_a_large_payload(deployment):
     assert httpx.get(lease["payload_url"], verify=deployment.trust).content == payload
 
 
+@pytest.mark.parametrize("text", ["We miss you!", "Come back! " * 7_000 + "Please."], ids=["small", "large"])
+def test_the_app_sends_a_reminder(deployment, app_worker, text):
+    reminders = runpy.run_path(str(ROOT / "examples/reminders.py"))
+    with reminders["app"].client as client:
+        created = reminders["remind"].job(user_id=42, text=text).enqueue(delay=2)
+        job = poll(deployment, lambda: client.get_job(created.job_id), lambda job: job.finished_at)
+
+    (attempt,) = job.attempts
+    assert (job.status, bool(job.payload_url)) == ("succeeded", len(text) > 65_536)
+    assert attempt.started_at >= job.run_at
+    assert app_worker.name in attempt.worker
+    poll(deployment, app_worker.output, lambda output: f"To user 42: {text}" in output)
+
+
+def test_a_task_that_fails_once_is_retried(deployment, app_worker):
+    with Client() as client:
+        created = client.create_job("emails", task="fail_once", backoff_base=1, backoff_max=1)
+        job = poll(deployment, lambda: client.get_job(created.job_id), lambda job: job.finished_at)
+
+    assert [attempt.outcome for attempt in job.attempts] == ["failed", "succeeded"]
+    assert "The mail server is down." in job.attempts[0].error
+
+
 def test_an_every_minute_schedule_runs(deployment, start_worker):
     start_worker("cron")
     deployment.call("PUT", "/schedules/cron.minutely", {"cron": "* * * * *", "payload": {"work_s": 0}})
@@ -164,4 +226,5 @@ def test_the_logs_hold_no_error_and_no_payload(deployment):
     logs = deployment.logs()
 
     assert "START RequestId" in logs
-    assert re.findall(rf'.*(?:AccessDenied|Traceback|"level":"ERROR"|{SECRET}).*', logs) == []
+    trouble = re.compile(f'AccessDenied|Traceback|"level":"ERROR"|{SECRET}')
+    assert list(filter(trouble.search, logs.splitlines())) == []

@@ -19,7 +19,7 @@ from tests.support.ministack import ROOT, installing, run_ministack
 # MiniStack runs every Lambda on its own interpreter, whatever the template says.
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 THIS_ARCH = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
-QUEUES = ("near", "far", "cron", "other")
+QUEUES = ("near", "far", "cron", "emails", "other")
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="The layer's compiled libraries are for Linux.")
 
@@ -49,13 +49,18 @@ def install_cdk():
     return folder / "node_modules/.bin/cdk"
 
 
+def api_url(endpoint, api_id):
+    """The host in a stack's ApiUrl output does not resolve on MiniStack."""
+    return f"{endpoint}/_aws/execute-api/{api_id}/$default"
+
+
 class Deployment:
     def __init__(self, ministack, folder):
         self._folder = folder
         self._endpoint = ministack.url
-        self._authority = ministack.environment["AWS_CA_BUNDLE"]
+        self.authority = ministack.environment["AWS_CA_BUNDLE"]
         self._environment = os.environ | ministack.environment
-        self.trust = ssl.create_default_context(cafile=self._authority)
+        self.trust = ssl.create_default_context(cafile=self.authority)
 
     def cdk(self, *arguments, cwd=ROOT):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # As if the venv were active.
@@ -70,12 +75,19 @@ class Deployment:
         assert result.returncode == 0, result.stdout + result.stderr
 
     def deploy(self, queues):
-        outputs_file = self._folder / "outputs.json"
         context = ["-c", f"queues={','.join(queues)}", "-c", f"python={THIS_PYTHON}", "-c", f"arch={THIS_ARCH}"]
-        self.cdk("deploy", *context, "--require-approval=never", "--outputs-file", outputs_file)
-        self.outputs = json.loads(outputs_file.read_text())["Duetime"]
-        # The host in the ApiUrl output does not resolve on MiniStack.
-        self.url = f"{self._endpoint}/_aws/execute-api/{self.outputs['ApiId']}/$default"
+        self.outputs = self._deploy(*context)
+        self.url = api_url(self._endpoint, self.outputs["ApiId"])
+
+    def deploy_beside(self, module):
+        """Deploys that CDK app's stack on the same MiniStack, and returns its API's URL."""
+        return api_url(self._endpoint, self._deploy("--app", f"python3 -m {module}")["ApiId"])
+
+    def _deploy(self, *arguments):
+        outputs_file = self._folder / "outputs.json"
+        self.cdk("deploy", *arguments, "--require-approval=never", "--outputs-file", outputs_file)
+        (outputs,) = json.loads(outputs_file.read_text()).values()
+        return outputs
 
     def request(self, method, path, body=None, *, signed=True):
         content = b"" if body is None else json.dumps(body).encode()
@@ -92,11 +104,12 @@ class Deployment:
         return response.json()
 
     def client(self, service):
-        return boto3.Session().client(service, endpoint_url=self._endpoint, verify=self._authority)
+        return boto3.Session().client(service, endpoint_url=self._endpoint, verify=self.authority)
 
-    def start(self, *command):
+    def start(self, *command, stdout=None, **variables):
         """Starts a process whose boto3 and HTTPS reach this deployment. The caller stops it."""
-        return subprocess.Popen(command, env=self._environment | {"SSL_CERT_FILE": self._authority})
+        environment = self._environment | {"SSL_CERT_FILE": self.authority} | variables
+        return subprocess.Popen(command, stdout=stdout, env=environment)
 
     def logs(self):
         """All that the Lambdas have logged, oldest first."""
