@@ -1,0 +1,105 @@
+"""YAML or JSON as one stream of parser events, or a syntax error that says what to fix."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from duetime.schedule_file.problems import Problem
+from duetime.schedule_file.text import ODD_SPACE
+
+Event = tuple[int, yaml.Event]  # with its line
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_STARTS_AS_JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s\[\]{},:]+')
+_JSON_SPACE = re.compile(r"[ \t\n]*")
+_JSON_BRACKETS = {
+    "{": yaml.MappingStartEvent(None, None, True),
+    "}": yaml.MappingEndEvent(),
+    "[": yaml.SequenceStartEvent(None, None, True),
+    "]": yaml.SequenceEndEvent(),
+}
+_NEEDS_QUOTES = re.compile(r"[:-] +([*@%`&])")
+
+
+def events(text: str) -> Iterator[Event]:
+    return json_events(text) if _STARTS_AS_JSON.match(text) else _yaml_events(text)
+
+
+def json_events(text: str) -> Iterator[Event]:
+    """YAML's parser would refuse an escaped emoji, and values that follow each other, as a shell loop prints them."""
+    _check_json(text)
+    line = 1
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if token == "\n":
+            line += 1
+        elif token in _JSON_BRACKETS:
+            yield line, _JSON_BRACKETS[token]
+        elif token.startswith('"'):
+            yield line, yaml.ScalarEvent(None, None, (False, True), _json_string(token, line), style='"')
+        else:
+            yield line, yaml.ScalarEvent(None, None, (True, False), token)
+
+
+def _check_json(text: str) -> None:
+    decoder = json.JSONDecoder(parse_int=str)
+    end = 0
+    try:
+        while (space := _JSON_SPACE.match(text, end)) and space.end() < len(text):
+            _, end = decoder.raw_decode(text, space.end())
+    except json.JSONDecodeError as error:
+        fix = _fix(text, error.lineno) or "Correct it."
+        raise Problem(error.lineno, f"is not valid JSON, at column {error.colno}: {error.msg}. {fix}") from None
+    except RecursionError:
+        raise Problem(text.count("\n", 0, end) + 1, "is nested too deeply. Flatten it.") from None
+
+
+def _json_string(token: str, line: int) -> str:
+    text: str = json.loads(token)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise Problem(line, "has a \\u escape that is half of a character. Add the other half, or remove it.") from None
+    return text
+
+
+def _yaml_events(text: str) -> Iterator[Event]:
+    try:
+        for event in yaml.parse(text, _LOADER):
+            assert event.start_mark
+            yield event.start_mark.line + 1, event
+    except yaml.MarkedYAMLError as error:
+        # The parser may stumble some way past the mistake, which is then where the construct began.
+        lines = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
+        for line in lines:
+            if fix := _fix(text, line):
+                raise Problem(line, f"is not valid YAML. {fix}") from None
+        if "nesting depth" in str(error.problem):
+            raise Problem(lines[0], "is nested too deeply. Flatten it.") from None
+        context = f" ({error.context} from line {lines[-1]})" if error.context else ""
+        raise Problem(
+            lines[0],
+            f"is not valid YAML: {error.problem}{context}. Check the indentation, and quote values with punctuation.",
+        ) from None
+
+
+def _fix(text: str, line: int) -> str | None:
+    content = "".join(text.split("\n", line)[line - 1 : line])
+    if odd := ODD_SPACE.search(content):
+        return odd_space_fix(odd[0])
+    if "\t" in content[: len(content) - len(content.lstrip())] and not _STARTS_AS_JSON.match(text):
+        return "The line is indented with a tab. Use spaces."
+    if content.startswith("```"):
+        return "The line is a Markdown fence. Remove it."
+    if start := _NEEDS_QUOTES.search(content):
+        return f'A value that starts with {start[1]} needs quotes, as in cron: "*/5 * * * *".'
+    return None
+
+
+def odd_space_fix(character: str) -> str:
+    return (
+        f"The line holds a non-breaking or invisible space (U+{ord(character):04X}). Type a plain space in its place."
+    )

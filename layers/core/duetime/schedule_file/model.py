@@ -1,0 +1,115 @@
+"""What a schedule file holds. The rules for a schedule are the API's own."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator
+
+from duetime.api import exact_json
+from duetime.api.requests import PutSchedule
+from duetime.api.validation import Name, Request, quoted
+from duetime.engine import definitions
+from duetime.engine.clock import DAY
+from duetime.engine.timing import Timing
+
+VERSION = 1
+
+
+def _as_spelt(value: object) -> object:
+    """In `PORT: 8080` or `queue: 2027`, the writer means text."""
+    if isinstance(value, bool):
+        raise ValueError("YAML reads this as true or false; put it in quotes")
+    return exact_json.dumps(value) if isinstance(value, int | float) else value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character, which no program can be given; remove it")
+    return text
+
+
+def _variable(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{quoted(name)} is not a variable's name; write NAME: value")
+    return _without_nul(name)
+
+
+_TEXT_SCHEMA = {"type": ["string", "number"]}
+_COMMAND_SCHEMA = {"type": ["string", "array"], "minLength": 1, "minItems": 1, "items": _TEXT_SCHEMA}
+
+Text = Annotated[str, BeforeValidator(_as_spelt), WithJsonSchema(_TEXT_SCHEMA)]
+Argument = Annotated[Text, AfterValidator(_without_nul)]
+QueueName = Annotated[Name, BeforeValidator(_as_spelt)]
+
+
+class Entry(PutSchedule):
+    """A schedule, and what `duetime exec --file` runs for it. The last four fields never go to the server."""
+
+    queue: QueueName
+    name: Name
+    command: Annotated[list[Argument], WithJsonSchema(_COMMAND_SCHEMA)] | None = Field(
+        None, description="A line for the shell, or a list: a program and its arguments."
+    )
+    env: dict[Annotated[str, AfterValidator(_variable)], Argument] = Field(
+        {}, description="Added to the worker's environment."
+    )
+    input: Text | None = Field(None, description="The command's standard input. By default, the payload as JSON.")
+    directory: Argument | None = Field(None, description="Where the command starts. ~ is the worker's home.")
+
+    @classmethod
+    def checked(cls, fields: dict[str, Any]) -> Self:
+        entry = cls.parse(fields | _through_shell(fields))
+        entry.definition()
+        return entry
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _has_a_program(cls, value: object) -> object:
+        if value is not None and not (isinstance(value, list) and value):
+            raise ValueError("must be a line for the shell, or a list of a program and its arguments; try quotes")
+        return value
+
+    @field_validator("cron")
+    @classmethod
+    def _plainly_spaced(cls, value: str | None) -> str | None:
+        """Or a plan would show a change that no one can see."""
+        return value and " ".join(value.split())
+
+    @property
+    def id(self) -> str:
+        return f"{self.queue}.{self.name}"
+
+    def rehearse(self, now: int, stored: Timing | None = None) -> None:
+        """Refuses what the server would. Some of its rules depend on the time, and on the timing that it has stored."""
+        definition, old = self.definition(), None
+        if stored:
+            any_record = definitions.define(self.id, replace(definition, timing=Timing(every_ms=DAY)), None, now)
+            old = replace(any_record, timing=stored)
+        definitions.define(self.id, definition, old, now)
+
+
+def _through_shell(fields: dict[str, Any]) -> dict[str, Any]:
+    """As in cron, the shell is never the one that the worker's user happens to have."""
+    command, env = fields.get("command"), fields.get("env")
+    if not (isinstance(command, str) and command.strip()):
+        return {}
+    shell = env.get("SHELL") if isinstance(env, dict) else None
+    return {"command": [shell or "/bin/sh", "-c", command]}
+
+
+class Outline(Request):
+    """The top level of the file."""
+
+    version: int
+    queue: QueueName
+    defaults: Any = None
+    schedules: Any
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The schedules of a file or an app."""
+
+    queues: list[str]
+    entries: list[Entry]
+    places: dict[str, str]  # by id, for messages
