@@ -1,0 +1,1 @@
+"""Turns a crontab, Kubernetes CronJobs or EventBridge's JSON into a schedule file, and says what will differ."""

@@ -1,0 +1,143 @@
+"""Reads a user's or the system's crontab, by the rules of Debian's cron, with cronie's `CRON_TZ`."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from duetime.api.validation import quoted
+from duetime.importing import names, user_column
+from duetime.importing.drafts import LONGEST_TIMEOUT_S, Context, Draft, LeftOut, checked_cron, checked_zone
+from duetime.schedule_file.problems import Problem
+from duetime.schedule_file.text import LIMIT, MAX_BYTES, ODD_SPACE, Source, as_comment, require_utf8
+
+# Cron neither retries, catches up, times out nor skips an overlap.
+LIKE_CRON = {"max_attempts": 1, "on_missed": "skip", "on_overlap": "allow", "timeout_s": LONGEST_TIMEOUT_S}
+
+_SETTING = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1\s*=(.*)""")
+_JOB = re.compile(r"-?(@\S+|[\d*?~]\S*+(?:\s++\S++){4})\s++(.+)")  # to cronie, a leading - means "do not log"
+_OPTIONS = re.compile(r"(-[nqs]\s+)+")
+_COMMAND = re.compile(r"((?:[^%\\]++|\\.?)*+)%?(.*)")
+_CURLY_QUOTE = re.compile("[\u2018\u2019\u201c\u201d]")
+
+
+@dataclass
+class _Job:
+    line: int
+    timing: str
+    rest: str
+    env: dict[str, str]
+    comments: list[str] = field(default_factory=list)
+
+
+def read(source: Source, context: Context, has_users: bool | None) -> list[Callable[[], Draft]]:
+    jobs = list(_jobs(source.text, context))
+    if has_users is None and jobs:
+        has_users, doubt = user_column.guess(source.name, [job.rest for job in jobs])
+        if doubt:
+            context.warn(jobs[0].line, doubt)
+    return [partial(_draft, job, bool(has_users), context) for job in jobs]
+
+
+def _jobs(text: str, context: Context) -> Iterator[_Job]:
+    env: dict[str, str] = {}
+    comments: list[str] = []
+    env_size = written_size = 0
+    for line, raw in enumerate(text.split("\n"), 1):
+        content = raw.lstrip()
+        if content.startswith("#"):
+            comments.append(as_comment(" ".join(content[1:].split())))
+        elif setting := _SETTING.fullmatch(require_utf8(content, line)):
+            env[setting[2]] = _value(setting[2], setting[3].strip(), line, context)
+            env_size += len(content)
+        elif job := _JOB.fullmatch(content):
+            written_size += env_size
+            if written_size > MAX_BYTES:
+                raise Problem(line, f"with its variables written out for each job, the file passes {LIMIT}. Split it.")
+            yield _Job(line, " ".join(job[1].split()), job[2], dict(env), comments)
+            comments = []
+        elif content:
+            raise Problem(
+                line,
+                f"{quoted(content)} is neither a setting nor a job. A crontab's job has five time fields and a "
+                "command, on one line. Correct it, or start it with #.",
+            )
+    context.last_comments = comments
+
+
+def _value(name: str, text: str, line: int, context: Context) -> str:
+    value = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+    if name == "CRON_TZ" and value:
+        checked_zone(value, line)
+    elif name == "RANDOM_DELAY" and not re.fullmatch(r"[0-9]{1,4}", value):
+        raise Problem(line, f"RANDOM_DELAY: {quoted(value)} is not a number of minutes. Correct it.")
+    elif name in ("MAILTO", "MAILFROM") and value:
+        context.warn(line, f"{name}: Duetime sends no mail. Output goes to the worker's log, and errors to the run.")
+    elif name == "TZ":
+        context.warn(line, "TZ: as in cron, it reaches the commands but does not move their times. CRON_TZ does.")
+    if doubt := _pasted(value):
+        context.warn(line, doubt)
+    return value
+
+
+def _draft(job: _Job, has_users: bool, context: Context) -> Draft:
+    if job.timing.lower() == "@reboot":
+        raise LeftOut(job.line, f"@reboot is not a time. Have the host start {quoted(job.rest.strip())} as it boots.")
+    if "~" in job.timing:
+        raise LeftOut(job.line, "~ picks a time at random. Write the earliest time, and add spread_s after importing.")
+    cron = checked_cron(job.timing, job.line)
+    user, rest = _user_and_rest(job) if has_users else ("", job.rest)
+    options = _OPTIONS.match(rest)
+    command, stdin = _command_and_input(rest[options.end() :] if options else rest)
+    if not command:
+        raise Problem(job.line, "the job has no command. Add one, or start the line with #.")
+
+    fields: dict[str, Any] = {
+        "cron": cron,
+        "time_zone": job.env.get("CRON_TZ") or context.assumed_zone(job.line, "cron's host"),
+        **LIKE_CRON,
+        "command": command,
+        "input": stdin,
+        "directory": job.env.get("HOME") or "~",
+    }
+    if minutes := int(job.env.get("RANDOM_DELAY", 0)):
+        fields["spread_s"] = minutes * 60
+    if job.env:
+        fields["env"] = job.env
+    identity = " ".join(f"{cron} {user} {command} {stdin}".split())
+    draft = Draft(names.for_command(command, identity), job.line, fields, job.comments)
+
+    if user:
+        draft.warn(job.line, f"cron ran it as {user}. It will run as the worker's user.")
+    if options:
+        draft.warn(job.line, f"cron's own options are not carried over: {options[0].strip()}.")
+    if "\\\\" in rest:
+        draft.warn(job.line, "\\\\ in a command is read as \\, as Debian's cron does. Other crons keep both.")
+    if doubt := _pasted(rest.rstrip()):
+        draft.warn(job.line, doubt)
+    return draft
+
+
+def _user_and_rest(job: _Job) -> tuple[str, str]:
+    user, *rest = job.rest.split(maxsplit=1)
+    if not (user_column.NAME.fullmatch(user) and rest):
+        raise Problem(job.line, "the job lacks a user or a command. Add it, or give --no-user-column.")
+    return user, rest[0]
+
+
+def _command_and_input(text: str) -> tuple[str, str]:
+    """The first bare % ends the command. Later ones end the lines of its input."""
+    match = _COMMAND.fullmatch(text)
+    assert match
+    command = re.sub(r"\\([%\\])", r"\1", match[1]).strip()
+    stdin = re.sub(r"\\.|%", lambda found: {"%": "\n", "\\%": "%"}.get(found[0], found[0]), match[2])
+    return command, stdin if not stdin or stdin.endswith("\n") else f"{stdin}\n"
+
+
+def _pasted(text: str) -> str | None:
+    if odd := ODD_SPACE.search(text):
+        return f"a non-breaking or invisible space (U+{ord(odd[0]):04X}) is kept, and a shell does not split on it."
+    if _CURLY_QUOTE.search(text):
+        return "a curly quote is kept, and a shell does not read it as a quote."
+    return None

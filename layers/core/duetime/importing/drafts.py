@@ -1,0 +1,86 @@
+"""What the readers of each format make: schedules to be, and warnings."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from duetime.api.requests import PutSchedule
+from duetime.engine import cron
+from duetime.errors import InvalidRequest
+from duetime.schedule_file.problems import Problem, on_line
+
+_RANGES = PutSchedule.model_json_schema()["properties"]
+LONGEST_TIMEOUT_S = int(_RANGES["timeout_s"]["maximum"])
+
+
+class Caveat(NamedTuple):
+    line: int
+    text: str
+
+
+class LeftOut(Exception):
+    """What was valid at its source, and cannot be a schedule here."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(line, cause)
+        self.caveat = Caveat(line, f"not imported: {cause}")
+
+
+@dataclass
+class Draft:
+    name: str
+    line: int
+    fields: dict[str, Any] = field(default_factory=dict)
+    comments: list[str] = field(default_factory=list)
+    caveats: list[Caveat] = field(default_factory=list)
+
+    def warn(self, line: int, text: str) -> None:
+        self.caveats.append(Caveat(line, text))
+
+    def set_within_range(self, name: str, value: int, line: int) -> None:
+        nearest = self.fields[name] = int(min(max(value, _RANGES[name]["minimum"]), _RANGES[name]["maximum"]))
+        if nearest != value:
+            self.warn(line, f"{name} cannot be {value:,}, so it is {nearest:,}.")
+
+
+@dataclass
+class Context:
+    """What all the schedules of one import share."""
+
+    now: int
+    time_zone: str | None
+    caveats: list[Caveat] = field(default_factory=list)
+    last_comments: list[str] = field(default_factory=list)
+    _said: set[str] = field(default_factory=set)
+
+    def warn(self, line: int, text: str) -> None:
+        self.caveats.append(Caveat(line, text))
+
+    def warn_once(self, line: int, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.warn(line, text)
+
+    def assumed_zone(self, line: int, whose: str) -> str:
+        if not self.time_zone:
+            self.warn_once(
+                line,
+                f"no time zone is given, so UTC is assumed, here and wherever else there is none. "
+                f"If {whose} is in another, give --time-zone.",
+            )
+        return self.time_zone or "UTC"
+
+
+def checked_zone(name: str, line: int) -> str:
+    with on_line(line):
+        cron.parse("@daily", name)
+    return name
+
+
+def checked_cron(expression: str, line: int) -> str:
+    try:
+        cron.parse(expression, "UTC")
+    except InvalidRequest as error:
+        if "never comes" in error.message:  # 31 February is a common way to switch a job off
+            raise LeftOut(line, error.message) from None
+        raise Problem(line, error.message) from None
+    return expression
