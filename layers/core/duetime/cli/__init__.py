@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from duetime.cli import dev, exits, jobs, output, queues, schedules, work
+from duetime.cli import dev, exits, importing, jobs, output, plans, queues, schedules, work
 from duetime.cli.exec import exec_command
 from duetime.errors import DuetimeError
 
@@ -12,6 +12,9 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(dev.dev)
 app.command()(work.work)
 app.command("exec", context_settings={"allow_interspersed_args": False})(exec_command)
+app.command("import")(importing.import_command)
+app.command()(plans.plan)
+app.command()(plans.apply)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(schedules.app, name="schedules")
 app.add_typer(queues.app, name="queues")
@@ -26,5 +29,6 @@ def main() -> None:
     try:
         app()
     except DuetimeError as error:
-        output.note(f"duetime: {error.message}")
+        for message in (error.message, *getattr(error, "__notes__", ())):
+            output.note(f"duetime: {message}")
         sys.exit(exits.code_for(error))

@@ -1,24 +1,70 @@
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from duetime.cli import output
 from duetime.cli.options import Url
-from duetime.cli.work import Concurrency, Grace
+from duetime.cli.work import MAX_CONCURRENCY, Grace
+from duetime.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from duetime.schedule_file.model import Entry
+
+FILE_CONCURRENCY = 32  # or one long command would make other schedules miss their times
 
 
 def exec_command(
-    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The program and its arguments, after --.")],
-    queue: Annotated[list[str], typer.Option(metavar="Q", help="Repeat it for more; earlier ones go first.")],
-    concurrency: Concurrency = 1,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="COMMAND", help="The program and its arguments, after --.")
+    ] = None,
+    queue: Annotated[
+        list[str] | None, typer.Option(metavar="Q", help="Repeat it for more; earlier ones go first.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option("--file", metavar="FILE", help="Run each schedule's command from this schedule file.")
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=MAX_CONCURRENCY,
+            metavar="N",
+            help=f"How many jobs to run at once (1; {FILE_CONCURRENCY} with --file).",
+        ),
+    ] = None,
     grace_s: Grace = 30,
     url: Url = None,
 ) -> None:
     """Run a command once per job, with the payload as JSON on standard input. Exit 0 is success."""
+    if bool(command) == bool(file) or not (queue or file):
+        raise typer.BadParameter("give either --queue and a command after --, or --file.")
     from duetime.client import Client
     from duetime.worker.command import Command
     from duetime.worker.polling import Worker
+    from duetime.worker.scheduled_commands import ScheduledCommands
 
+    entries = _with_commands(file, queue) if file else []
     client = Client(url)
     os.environ["DUETIME_URL"] = client.url  # so that the command can call `duetime` too
-    Worker(client, Command(client, command), queue, concurrency=concurrency, grace_s=grace_s).serve()
+    Worker(
+        client,
+        Command(client, command) if command else ScheduledCommands(client, entries),
+        queue or list(dict.fromkeys(entry.queue for entry in entries)),
+        concurrency=concurrency or (FILE_CONCURRENCY if file else 1),
+        grace_s=grace_s,
+    ).serve()
+
+
+def _with_commands(file: str, queues: list[str] | None) -> "list[Entry]":
+    from duetime.schedule_file import reading, text
+
+    entries = [entry for entry in reading.read_file(text.read(file)).entries if not queues or entry.queue in queues]
+    runnable = [entry for entry in entries if entry.command]
+    if not runnable:
+        raise InvalidRequest(f"{file}: no schedule{' in these queues' if queues else ''} has a command. Add one.")
+    served = {entry.queue for entry in runnable}
+    for entry in entries:
+        if entry.queue in served and not entry.command:
+            output.note(f"warning: {entry.id} has no command, so its runs fail here. Add one, or use another queue.")
+    return runnable

@@ -1,11 +1,18 @@
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from duetime.cli.options import Url
 
-Concurrency = Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many jobs to run at once.")]
+if TYPE_CHECKING:
+    from duetime.tasks import App
+
+MAX_CONCURRENCY = 1000
+
+Concurrency = Annotated[
+    int, typer.Option(min=1, max=MAX_CONCURRENCY, metavar="N", help="How many jobs to run at once.")
+]
 Grace = Annotated[
     float,
     typer.Option(
@@ -25,8 +32,16 @@ def work(
     url: Url = None,
 ) -> None:
     """Run an app's tasks."""
-    from duetime.worker.loading import load_app
     from duetime.worker.polling import Worker
+
+    app = app_at(target, url)
+    queues = queue or app._queues()
+    Worker(app.client, app._handle, queues, concurrency=concurrency, grace_s=grace_s, session=app._session).serve()
+
+
+def app_at(target: str, url: str | None) -> "App":
+    """The app's own URL comes after --url, and before DUETIME_URL."""
+    from duetime.worker.loading import load_app
 
     from_flag = url != os.environ.get("DUETIME_URL")
     if url:
@@ -34,5 +49,4 @@ def work(
     app = load_app(target)
     if url and from_flag:
         app._move_to(url)
-    queues = queue or app._queues()
-    Worker(app.client, app._handle, queues, concurrency=concurrency, grace_s=grace_s, session=app._session).serve()
+    return app

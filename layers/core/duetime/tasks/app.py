@@ -5,13 +5,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
 from duetime.client import Client, Duration, Lease
-from duetime.client._inputs import checked_name
+from duetime.client._inputs import checked_name, wire
 from duetime.errors import InvalidRequest, NotFound
 from duetime.tasks.run import Run
-from duetime.tasks.task import Limits, Task
+from duetime.tasks.task import Call, Limits, Task
 
 if TYPE_CHECKING:
     import boto3
@@ -28,6 +29,7 @@ class App:
         self._url = url
         self._session = session
         self._tasks: dict[str, Task[...]] = {}
+        self._schedules: dict[str, dict[str, Any]] = {}  # by id, as the API's fields
         self._lock = threading.Lock()
         self._clients: dict[int, Client] = {}  # by process, since a fork must not share its parent's connections
         self._stand_in: Client | None = None
@@ -71,6 +73,47 @@ class App:
             return task
 
         return register
+
+    def declare_schedule(
+        self,
+        name: str,
+        call: Call,
+        *,
+        cron: str | None = None,
+        every: Duration | None = None,
+        time_zone: str | None = None,
+        spread: Duration | None = None,
+        grace: Duration | None = None,
+        on_missed: Literal["skip", "run_once", "run_all"] | None = None,
+        on_overlap: Literal["skip", "queue", "allow"] | None = None,
+        start_at: datetime | None = None,
+        end_at: datetime | None = None,
+    ) -> None:
+        """Declare a schedule of `task.job(...)`. Nothing is sent until `duetime apply MODULE:APP`."""
+        if not (isinstance(call, Call) and self._tasks.get(call._task.name) is call._task):
+            raise InvalidRequest(f"Schedule {name!r}: give a call to one of this app's tasks, such as task.job().")
+        task = call._task
+        schedule_id = f"{task.queue}.{checked_name('name', name)}"
+        if schedule_id in self._schedules:
+            raise InvalidRequest(f"Schedule {schedule_id}: this app declares it already. Give each its own name.")
+        self._schedules[schedule_id] = wire(
+            {
+                "queue": task.queue,
+                "name": name,
+                "task": task.name,
+                "payload": call._payload,
+                "cron": cron,
+                "every": every,
+                "time_zone": time_zone,
+                "spread": spread,
+                "grace": grace,
+                "on_missed": on_missed,
+                "on_overlap": on_overlap,
+                "start_at": start_at,
+                "end_at": end_at,
+                **task._limits,
+            }
+        )
 
     def lambda_handler(self) -> Callable[[Mapping[str, Any], Any], dict[str, Any]]:
         """The handler for a Lambda function that runs this app's tasks. Assign it to a name at module level."""

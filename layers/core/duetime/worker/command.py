@@ -8,8 +8,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from io import BufferedReader
 from typing import IO, cast
 
@@ -33,15 +34,28 @@ class Command:
                 "for shell syntax, write -- sh -c '...'."
             )
         self._client = client
-        self._arguments = list(arguments)
+        self._program = Program(list(arguments))
 
     def __call__(self, run: Run, lease: Lease) -> None:
-        payload = self._client.load_payload_json(lease)
+        self._program.run(run, payload_line(self._client, lease))
+
+
+def payload_line(client: Client, lease: Lease) -> str:
+    return client.load_payload_json(lease) + "\n"
+
+
+@dataclass(frozen=True)
+class Program:
+    arguments: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    directory: str | None = None
+
+    def run(self, run: Run, stdin: str) -> None:
         run.raise_if_stopped()
         process = self._start(run)
         assert process.stdin
         errors = _Relay(cast(BufferedReader, process.stderr))
-        threading.Thread(target=_feed, args=(process.stdin, payload), name="duetime-stdin", daemon=True).start()
+        threading.Thread(target=_feed, args=(process.stdin, stdin), name="duetime-stdin", daemon=True).start()
         while not _exits_within(process, STOP_CHECK_S):
             if run.stop_reason:
                 _end_group(process)
@@ -56,14 +70,16 @@ class Command:
         job = {"DUETIME_JOB_ID": run.job_id, "DUETIME_ATTEMPT": str(run.attempt), "DUETIME_KEY": run.key}
         try:
             return subprocess.Popen(
-                self._arguments,
+                self.arguments,
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=os.environ | job,
+                env={**os.environ, **self.env, **job},
+                cwd=self.directory,
                 start_new_session=True,  # a group to end as one, which the terminal's Ctrl-C does not reach
             )
         except OSError as error:
-            raise Failed(f"Cannot start {self._arguments[0]!r}: {error.strerror}.") from None
+            where = f" in {self.directory!r}" if self.directory else ""
+            raise Failed(f"Cannot start {self.arguments[0]!r}{where}: {error.strerror}.") from None
         except ValueError:
             raise Failed("The job's key holds a character that DUETIME_KEY cannot. Use a key without NUL.") from None
 
@@ -91,9 +107,9 @@ class _Relay:
                     sys.stderr.flush()
 
 
-def _feed(stdin: IO[bytes], payload: str) -> None:
+def _feed(stdin: IO[bytes], text: str) -> None:
     with suppress(OSError), stdin:  # a command need not read it
-        stdin.write(payload.encode() + b"\n")
+        stdin.write(text.encode())
 
 
 def _exits_within(process: "subprocess.Popen[bytes]", timeout_s: float) -> bool:

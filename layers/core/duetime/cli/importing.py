@@ -1,0 +1,51 @@
+from typing import Annotated
+
+import typer
+
+from duetime.cli import options, output
+from duetime.errors import InvalidRequest, TooLarge
+
+
+def import_command(
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE", help="A crontab, CronJobs, or EventBridge's JSON; - for standard input."),
+    ],
+    queue: Annotated[str, typer.Option(metavar="Q", help="The queue for the schedules.")],
+    time_zone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The zone of cron's host or of the cluster (UTC).")
+    ] = None,
+    user_column: Annotated[
+        bool | None,
+        typer.Option(help="Whether a crontab's jobs name a user. By default, told from the file.", show_default=False),
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Print a schedule file for schedules kept elsewhere, and warn of what will differ."""
+    from duetime.client._inputs import checked_name
+    from duetime.engine.clock import SystemClock
+    from duetime.engine.cron.zones import load_zone
+    from duetime.importing.drafts import Context
+    from duetime.importing.importer import import_source
+    from duetime.schedule_file import text
+
+    checked_name("queue", queue)
+    if time_zone is not None:
+        load_zone(time_zone)
+    source = text.read(file)
+    context = Context(SystemClock().now(), time_zone)
+    imported = import_source(source, queue, context, has_users=user_column, progress=output.with_progress)
+
+    for line, warning in imported.caveats:
+        output.note(f"warning: {source.name}, line {line}: {warning}")
+    # An empty file would be an order to remove everything, for `apply --prune`.
+    if not imported.drafts:
+        raise InvalidRequest(f"{source.name}: has no schedule that can be imported.")
+    result = imported.as_json() if json else imported.as_yaml()
+    if len(result.encode()) > text.MAX_BYTES:
+        raise TooLarge(f"{source.name}: its schedule file would pass the limit of {text.LIMIT}. Split it.")
+    if json:
+        output.print_json(result)
+    else:
+        output.write(result, encoding="utf-8")
+    output.note(f"Schedules: {len(imported.drafts):,}. Warnings: {len(imported.caveats):,}.")

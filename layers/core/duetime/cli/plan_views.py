@@ -1,0 +1,74 @@
+"""How a plan prints."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from json import dumps
+
+from duetime.cli import output
+from duetime.engine.clock import SECOND, format_time
+from duetime.engine.cron.zones import load_zone
+from duetime.schedule_file.planning import Change, Plan
+from duetime.schedule_file.settings import DEFAULTS, Settings
+
+FIRINGS = 3
+LONGEST_VALUE = 200
+
+_SIGNS = {"create": "+", "change": "~", "remove": "-"}
+
+
+def print_plan(plan: Plan, *, prune: bool, json: bool) -> None:
+    changes = plan.changes(prune=prune)
+    if json:
+        output.print_json_array(_as_json(change, plan.now) for change in changes)
+        return
+    for change in changes:
+        output.write("".join(f"{output.plain(line)}\n" for line in _lines(change, plan.now)) + "\n")
+    for schedule_id in plan.left_paused:
+        output.say(f"{schedule_id} is paused, and stays so.")
+    if plan.removals and not prune:
+        output.say(f"Not in the file, and kept without --prune: {len(plan.removals):,}.")
+    counts: Counter[str] = Counter(change.action for change in changes)
+    summary = ", ".join(f"{counts[action]:,} to {action}" for action in _SIGNS) if changes else "Nothing to do"
+    output.say(f"{summary}; {plan.unchanged:,} unchanged.")
+
+
+def _lines(change: Change, now: int) -> Iterator[str]:
+    yield f"{_SIGNS[change.action]} {change.action} {change.schedule_id}"
+    if change.before and change.after:
+        before, after = change.before.as_json(), change.after.as_json()
+        for name in after:
+            if before[name] != after[name]:
+                yield f"    {name}: {_cut(before[name])} -> {_cut(after[name])}"
+    elif only := change.before or change.after:
+        yield from (f"    {name}: {_cut(text)}" for name, text in only.as_json().items() if text != DEFAULTS[name])
+    for label, settings in (("before:", change.before), ("after: ", change.after)):
+        if settings:
+            yield f"    next, {label} {_next_times(settings, now)}"
+
+
+def _next_times(settings: Settings, now: int) -> str:
+    zone = load_zone(settings.fields["time_zone"])
+    times = [datetime.fromtimestamp(time // SECOND, zone) for time in islice(settings.firings(now), FIRINGS)]
+    shown = ", ".join(f"{time:%a %Y-%m-%d %H:%M{':%S' if time.second else ''} %Z}" for time in times)
+    return shown or ("none while it is paused" if settings.paused else "none")
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}..."
+
+
+def _as_json(change: Change, now: int) -> str:
+    def side(settings: Settings | None) -> str:
+        if not settings:
+            return "null"
+        times = [format_time(time) for time in islice(settings.firings(now), FIRINGS)]
+        return _object(settings.as_json() | {"next": dumps(times)})
+
+    identity = {"action": dumps(change.action), "schedule_id": dumps(change.schedule_id)}
+    return _object(identity | {"before": side(change.before), "after": side(change.after)})
+
+
+def _object(members: dict[str, str]) -> str:
+    return "{" + ",".join(f'"{name}":{text}' for name, text in members.items()) + "}"

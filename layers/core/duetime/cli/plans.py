@@ -1,0 +1,87 @@
+"""The commands that bring the server to a schedule file, or to an app's declarations."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duetime.cli import exits, options, output
+from duetime.cli.work import app_at
+from duetime.errors import DuetimeError, InvalidRequest
+
+if TYPE_CHECKING:
+    from duetime.client import Client
+    from duetime.schedule_file.model import Declared
+
+Target = Annotated[
+    str, typer.Argument(metavar="FILE", help="A schedule file, - for standard input, or MODULE:APP for an App's.")
+]
+
+
+def plan(
+    target: Target,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if there are changes.")] = False,
+    prune: Annotated[bool, typer.Option(help="Count schedules that the file lacks as changes.")] = True,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Show the changes that would bring the server to a schedule file."""
+    from duetime.cli import plan_views
+    from duetime.schedule_file.planning import make_plan
+
+    declared, client = _load(target, url)
+    with client:
+        found = make_plan(client, declared, output.with_progress)
+    plan_views.print_plan(found, prune=prune, json=json)
+    if prune and found.removals:
+        output.note("`duetime apply` removes schedules only with --prune.")
+    if check and found.changes(prune=prune):
+        raise typer.Exit(exits.FAILED)
+
+
+def apply(
+    target: Target,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Remove the other schedules in the file's queues.")] = False,
+    json: options.Json = False,
+    url: options.Url = None,
+) -> None:
+    """Bring the server to a schedule file. Safe to interrupt and repeat."""
+    from duetime.cli import plan_views
+    from duetime.schedule_file.planning import carry_out, make_plan
+
+    declared, client = _load(target, url)
+    with client:
+        found = make_plan(client, declared, output.with_progress)
+        plan_views.print_plan(found, prune=prune, json=json)
+        if not (changes := found.changes(prune=prune)):
+            return
+        if not yes:
+            _ask(client.url)
+        try:
+            output.with_progress(carry_out(client, changes), "Applying", len(changes))
+        except (DuetimeError, KeyboardInterrupt):
+            output.note("Stopped part of the way. Run the same command again to make the changes that are left.")
+            raise
+    output.note("Applied.")
+
+
+def _load(target: str, url: str | None) -> "tuple[Declared, Client]":
+    from duetime.schedule_file import reading, text
+
+    if Path(target).exists() or not re.fullmatch(r"[\w./]+:\w+", target):
+        return reading.read_file(text.read(target), output.with_progress), options.connect(url)
+
+    app = app_at(target, url)
+    return reading.read_app(target, app._schedules), app.client.with_options(retries=options.RETRIES)
+
+
+def _ask(url: str) -> None:
+    output.note(f"Make these changes at {url}? [y/N]")
+    answer = "" if sys.stdin.closed else sys.stdin.readline()
+    if not answer:
+        raise InvalidRequest("There was no answer, so nothing was changed. To go ahead without one, give --yes.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise DuetimeError("Nothing was changed.")
