@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from duetime import App, Run, Snooze
+from duetime import App, GiveUp, Run, Snooze
 from duetime.errors import Conflict, InvalidRequest
 
 TEN = datetime(2027, 11, 14, 10, tzinfo=UTC)
@@ -118,3 +118,28 @@ def test_the_url_is_read_on_first_use_and_a_fork_gets_its_own_client(monkeypatch
     assert (parents.url, app.client) == ("http://127.0.0.1:1", parents)
     monkeypatch.setattr(os, "getpid", lambda: 0)
     assert app.client is not parents
+
+
+@pytest.mark.parametrize(
+    ("errors", "status", "failures", "summary"),
+    [
+        ([Snooze(60), Snooze(3600)], "scheduled", 0, ""),
+        ([GiveUp("no such user")], "dead", 1, "GiveUp: no such user"),
+        ([ValueError("no address"), Snooze(3600)], "scheduled", 1, "ValueError: no address"),
+    ],
+)
+def test_a_task_group_does_not_hide_what_its_tasks_raise(app, box, errors, status, failures, summary):
+    async def fail(error):
+        raise error
+
+    @app.task("fan-out")
+    async def fan_out(run: Run) -> None:
+        async with asyncio.TaskGroup(), asyncio.TaskGroup() as group:
+            for error in errors:
+                group.create_task(fail(error))
+
+    fan_out.enqueue()
+    box.advance()
+    [job] = box.jobs()
+    assert (job.status, job.failures, (job.last_error or "").partition("\n")[0]) == (status, failures, summary)
+    assert failures or job.run_at == TEN + timedelta(hours=1)

@@ -80,6 +80,26 @@ def test_a_handler_sees_a_shutdown_and_its_job_is_released(api, start, until_sto
     assert (reasons, outcomes(job), job.status) == (["shutdown"], ["released"], "enqueued")
 
 
+def test_a_handler_that_stops_inside_a_task_group_is_released_too(api, app, start):
+    began = threading.Event()
+
+    async def part(run):
+        began.set()
+        eventually(lambda: run.stop_reason)
+        run.raise_if_stopped()
+
+    @app.task("fan-out")
+    async def fan_out(run: Run) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(part(run))
+
+    worker, job = start(), fan_out.enqueue()
+    assert began.wait(PATIENCE_S)
+    worker.stop()
+    worker.ended.result()
+    assert outcomes(api.client.get_job(job.job_id)) == ["released"]
+
+
 def test_a_job_that_ends_within_the_grace_period_succeeds_and_no_other_starts(api, app, start):
     began, gate = threading.Event(), threading.Event()
     task = app.task("gated")(lambda run: (began.set(), gate.wait()))

@@ -56,11 +56,15 @@ def attempt(handler: Handler, run: Run, lease: Lease) -> Report | None:
     try:
         if inspect.isawaitable(result := handler(run, lease)):
             event_loop.finish(result, run)
-    except Snooze as snooze:
-        return Release(lease.job_id, lease.attempt, snooze.delay)
-    except GiveUp as error:
-        return failure(lease, error, retry=False)
-    except (Exception, Stopped, SystemExit, asyncio.CancelledError) as error:
+    except BaseException as error:
+        causes = _ungrouped(error)
+        delays = [cause.delay for cause in causes if isinstance(cause, Snooze)]
+        if len(delays) == len(causes):
+            return Release(lease.job_id, lease.attempt, max(delays))
+        if all(isinstance(cause, GiveUp) for cause in causes):
+            return failure(lease, error, retry=False)
+        if not all(isinstance(cause, Exception | Stopped | SystemExit | asyncio.CancelledError) for cause in causes):
+            raise
         return None if run.stop_reason else failure(lease, error)
     return Completion(lease.job_id, lease.attempt, ok=True)
 
@@ -69,11 +73,19 @@ def failure(lease: Lease, error: BaseException, *, retry: bool = True) -> Comple
     return Completion(lease.job_id, lease.attempt, ok=False, error=_fit(*_describe(error)), retry=retry)
 
 
+def _ungrouped(error: BaseException) -> list[BaseException]:
+    """A task group wraps whatever its tasks raise, even if that is one exception."""
+    if isinstance(error, BaseExceptionGroup):
+        return [cause for member in error.exceptions for cause in _ungrouped(member)]
+    return [error]
+
+
 def _describe(error: BaseException) -> tuple[str, str]:
     if isinstance(error, Failed):
         return error.summary, error.detail
     described = traceback.TracebackException.from_exception(error)
-    summary = f"{type(error).__name__}: {described}".removesuffix(": ")
+    first = _ungrouped(error)[0]
+    summary = f"{type(first).__name__}: {traceback.TracebackException.from_exception(first)}".removesuffix(": ")
     # The frames above the handler's are the same for every job.
     while described.stack and Path(described.stack[0].filename).is_relative_to(_PACKAGE):
         del described.stack[0]
