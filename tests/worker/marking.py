@@ -1,7 +1,9 @@
 """The app that the tests' worker processes run. Each task leaves a mark, in the folder that MARKS names."""
 
 import asyncio
+import multiprocessing
 import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,3 +54,15 @@ def gated(run: Run) -> None:
     mark(run)
     while not (MARKS / f"gate-{run.attempt}").exists():
         time.sleep(0.02)
+
+
+@app.task("fork")
+def fork(run: Run) -> None:
+    context = multiprocessing.get_context("fork")
+    began = context.Event()
+    child = context.Process(target=lambda: (began.set(), time.sleep(30)))
+    child.start()
+    began.wait()
+    child.terminate()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM

@@ -143,3 +143,8 @@ def test_a_hostile_payload_reaches_a_command_only_as_data(client, duetime, tmp_p
     for shown in (worker.log, job.last_error):
         assert r"\x1b[2J\x1b]0;title\x07\x9b" in shown
         assert all(line.isprintable() for line in shown.split("\n"))
+
+
+def test_a_handler_can_terminate_a_process_that_it_forked(client, work):
+    work()
+    assert outcomes(settled(client, client.create_job("default", task="fork"))) == ["succeeded"]

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -56,7 +57,9 @@ class Worker:
         """Runs as this process's whole purpose, until a signal stops it."""
         log_to_stderr()
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self.stop())
+            before = signal.signal(number, lambda *_: self.stop())
+            if hasattr(os, "register_at_fork"):  # or nothing could terminate a process that a handler forks
+                os.register_at_fork(after_in_child=partial(signal.signal, number, before or signal.SIG_DFL))
         try:
             self.run()
         finally:
