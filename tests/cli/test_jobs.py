@@ -39,6 +39,14 @@ def test_a_running_job_is_asked_to_stop(duetime, client):
     assert "asked to stop" in duetime(f"jobs cancel {job_id}").out
 
 
+def test_a_table_has_the_summary_of_an_error_that_a_list_cuts_short(duetime, client):
+    job_id = client.create_job("q", max_attempts=1).job_id
+    client.lease("q")
+    client.complete(job_id, 1, ok=False, error="ValueError: no address\n\nTraceback:\n" + "  in send\n" * 500)
+    for command in ("jobs list q", f"jobs show {job_id}"):
+        assert duetime(command).out.endswith("  ValueError: no address\n")
+
+
 def test_show_has_the_whole_error_and_each_attempt(duetime, client):
     job_id = client.create_job("q", max_attempts=1).job_id
     client.lease("q", worker="box-1")

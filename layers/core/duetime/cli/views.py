@@ -22,7 +22,7 @@ JOBS: "Columns[JobSummary]" = {
     "due": lambda job: job.run_at,
     "attempts": lambda job: job.attempt,
     "task": lambda job: job.task,
-    "last error": lambda job: _last_line(job.last_error),
+    "last error": lambda job: _summary(job.last_error),
 }
 RUNS: "Columns[JobSummary]" = {
     "run": lambda run: run.job_id,
@@ -30,7 +30,7 @@ RUNS: "Columns[JobSummary]" = {
     "scheduled for": lambda run: run.scheduled_for,
     "attempts": lambda run: run.attempt,
     "finished": lambda run: run.finished_at,
-    "last error": lambda run: _last_line(run.last_error),
+    "last error": lambda run: _summary(run.last_error),
 }
 ATTEMPTS: "Columns[Attempt]" = {
     "attempt": lambda attempt: attempt.attempt,
@@ -38,7 +38,7 @@ ATTEMPTS: "Columns[Attempt]" = {
     "started": lambda attempt: attempt.started_at,
     "took": lambda attempt: attempt.ended_at and show_duration((attempt.ended_at - attempt.started_at).total_seconds()),
     "worker": lambda attempt: attempt.worker,
-    "error": lambda attempt: _last_line(attempt.error),
+    "error": lambda attempt: _summary(attempt.error),
 }
 SCHEDULES: "Columns[ScheduleSummary]" = {
     "schedule": lambda schedule: schedule.schedule_id,
@@ -173,6 +173,7 @@ def _payload(work: "Job | Schedule") -> str | None:
     return None if work.payload is None else text
 
 
-def _last_line(error: str | None) -> str | None:
-    """Where a traceback, or a command's standard error, says what went wrong."""
-    return error.strip().rpartition("\n")[2] if error else None
+def _summary(error: str | None) -> str | None:
+    """Duetime's workers put it first. Another may send a bare Python traceback, which has it last."""
+    lines = (error or "").strip().split("\n")
+    return lines[-1 if lines[0].startswith("Traceback") else 0] or None
