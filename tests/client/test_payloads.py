@@ -1,3 +1,4 @@
+import httpx
 import pytest
 
 from duetime.client import Client, RawJson
@@ -59,3 +60,14 @@ def test_an_upload_that_is_not_json_is_named(client, server):
     server.faults = [reply(200, content=b"\xff")]
     with pytest.raises(InvalidRequest, match=f"{job.job_id} is not JSON"):
         client.load_payload(job)
+
+
+@pytest.mark.parametrize(("level", "logged"), [("INFO", False), ("DEBUG", True)])
+def test_requests_and_so_a_payloads_url_are_logged_only_at_debug(either, caplog, level, logged):
+    caplog.set_level(level)
+    job = either.create_job("q", LARGE)
+    either.load_payload(job)
+    assert (job.payload_url in caplog.text) == logged
+    with httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200))) as own:
+        own.get("http://127.0.0.1/the-apps-own")
+    assert "the-apps-own" in caplog.text

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, ca
 
 import httpx
 
-from duetime.client import _endpoint, _jobs, _payloads, _queues, _schedules, _workers
+from duetime.client import _endpoint, _jobs, _logs, _payloads, _queues, _schedules, _workers
 from duetime.client._api import RETRIES, TIMEOUT_S, Api
 from duetime.client._base import BaseClient, describe
 from duetime.client._inputs import Duration
@@ -116,7 +116,8 @@ class AsyncClient(BaseClient):
             return None
         if step.sign:
             await to_thread(step.sign, step.request)
-        return await self._http.send(step.request)
+        with _logs.only_at_debug():
+            return await self._http.send(step.request)
 
     async def _items(self, pages: Pages[R]) -> AsyncIterator[R]:
         while pages.more:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import httpx
 
-from duetime.client import _endpoint, _jobs, _payloads, _queues, _schedules, _workers
+from duetime.client import _endpoint, _jobs, _logs, _payloads, _queues, _schedules, _workers
 from duetime.client._api import RETRIES, TIMEOUT_S, Api
 from duetime.client._base import BaseClient, describe
 from duetime.client._inputs import Duration
@@ -117,7 +117,8 @@ class Client(BaseClient):
             return None
         if step.sign:
             step.sign(step.request)
-        return self._http.send(step.request)
+        with _logs.only_at_debug():
+            return self._http.send(step.request)
 
     def _items(self, pages: Pages[R]) -> Iterator[R]:
         while pages.more:
