@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -44,3 +45,14 @@ def test_a_wrong_target_is_explained(target, message):
 def test_an_error_in_the_apps_own_code_keeps_its_traceback():
     with pytest.raises(ModuleNotFoundError, match="shop_dependency"):
         load_app("shop_broken:app")
+
+
+def test_an_app_that_configures_logging_does_not_silence_the_worker():
+    program = (
+        "import logging.config\n"
+        "from duetime.worker.logs import log_to_stderr, logger\n"
+        "logging.config.dictConfig({'version': 1})\n"
+        "log_to_stderr()\n"
+        "logger.info('Working')"
+    )
+    assert "Working" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

@@ -21,5 +21,6 @@ def as_line(text: str, limit: int = 300) -> str:
 def log_to_stderr() -> None:
     """For the commands. An app that has set up logging for itself keeps its handlers and its format."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logger.disabled = False  # as `dictConfig` leaves, by default, each logger that it does not name
     if logger.level == logging.NOTSET:
         logger.setLevel(logging.INFO)
