@@ -85,6 +85,8 @@ def wire(arguments: Mapping[str, object]) -> dict[str, Any]:
             fields[name] = timestamp(name, value)
         elif name in _BACKOFF:
             fields.setdefault("backoff", {})[_BACKOFF[name]] = seconds(name, value)
+        elif name == "time_zone":
+            fields[name] = _text(name, value, 'its IANA name, such as "Asia/Tokyo"')
         else:
             fields["idempotency_key" if name == "key" else name] = value
     return fields
@@ -109,6 +111,12 @@ def timestamp(name: str, value: object) -> str:
         raise InvalidRequest(f"{name}: {value} is outside the years 1 to 9999 in UTC. Give a nearer time.") from None
 
 
+def _text(name: str, value: object, wanted: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidRequest(f"{name}: is a {type(value).__name__}, not a string. Give {wanted}.")
+    return value
+
+
 # Names and ids go into paths, where a stray / or ? would call another route.
 
 
@@ -123,12 +131,12 @@ def queue_path(queue: str) -> str:
 
 
 def job_path(job_id: str) -> str:
-    if not (isinstance(job_id, str) and ids.JOB_ID.fullmatch(job_id)):
+    if not ids.JOB_ID.fullmatch(_text("job_id", job_id, "the job's job_id")):
         raise NotFound(f"{job_id!r} is not a job's id. Give the whole id, which starts with the queue and a dot.")
     return f"/jobs/{job_id}"
 
 
 def schedule_path(schedule_id: str) -> str:
-    if not (isinstance(schedule_id, str) and ids.SCHEDULE_ID.fullmatch(schedule_id)):
+    if not ids.SCHEDULE_ID.fullmatch(_text("schedule_id", schedule_id, "the schedule's schedule_id")):
         raise NotFound(f"{schedule_id!r} is not a schedule's id. Write the queue, a dot, and the name.")
     return f"/schedules/{schedule_id}"
