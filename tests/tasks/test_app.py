@@ -97,6 +97,7 @@ def without_run(user_id: int):
     [
         (lambda app: app.task(generator), r'Write @app.task\("name"\)'),
         (lambda app: app.task("a", queue="no spaces"), "not a valid name"),
+        (lambda app: app.task("a", timeout="5m")(lambda run: None), "timeout: '5m' is not a duration"),
         (lambda app: app.task("a")(generator), "it is a generator"),
         (lambda app: app.task("a")(without_run), "run: Run"),
         (lambda app: app.task("a")(lambda: None), "run: Run"),

@@ -102,6 +102,7 @@ def test_a_bad_value_is_refused_when_it_is_enqueued(taking, box, annotation, val
     [
         ((), {}, "missing a required argument: 'value'. It takes value."),
         ((), {"valeu": 1}, "no argument 'valeu'. Did you mean 'value'?"),
+        ((1,), {"delay": 60}, r"Options go in the next call: job\(...\).enqueue\(delay="),
         ((1, 2), {}, "too many positional arguments"),
     ],
 )

@@ -34,6 +34,9 @@ class Arguments:
                 )
         self._signature = inspect.Signature(parameters[1:])
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._signature.parameters
+
     def to_payload(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, Any]:
         return {name: self.to_json(name, value) for name, value in self._bind(args, kwargs).items()}
 

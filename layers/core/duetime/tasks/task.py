@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypedDict, TypeVar
 
 from duetime.client import Client, Duration, Job, Schedule
+from duetime.client._inputs import wire
+from duetime.errors import InvalidRequest
 from duetime.tasks.arguments import Arguments
 from duetime.tasks.run import Run
 
@@ -33,6 +35,7 @@ class Task(Generic[P]):
         limits: Limits,
         client: Callable[[], Client],
     ) -> None:
+        wire(limits)  # so that a limit of the wrong type is refused on the line that gives it
         self.function = function
         self.name = name
         self.queue = queue
@@ -42,6 +45,12 @@ class Task(Generic[P]):
 
     def job(self, /, *args: P.args, **kwargs: P.kwargs) -> "Call":
         """Check these arguments. Nothing is sent until `enqueue` or `schedule` is called on the result."""
+        for name in kwargs:
+            if name in _OPTIONS and name not in self._arguments:
+                raise InvalidRequest(
+                    f"Task {self.name!r}: it has no argument {name!r}. Options go in the next call: "
+                    f"job(...).enqueue({name}=...)."
+                )
         return Call(self, self._arguments.to_payload(args, kwargs))
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Job:
@@ -135,3 +144,6 @@ class Call:
 
     enqueue_async = _off_the_loop(enqueue)
     schedule_async = _off_the_loop(schedule)
+
+
+_OPTIONS = set(Call.enqueue.__kwdefaults__ or ())
