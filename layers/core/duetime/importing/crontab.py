@@ -47,7 +47,7 @@ def _jobs(text: str, context: Context) -> Iterator[_Job]:
     for line, raw in enumerate(text.split("\n"), 1):
         content = raw.lstrip()
         if content.startswith("#"):
-            comments.append(as_comment(" ".join(content[1:].split())))
+            comments.append(as_comment(content[1:]))
         elif setting := _SETTING.fullmatch(require_utf8(content, line)):
             env[setting[2]] = _value(setting[2], setting[3].strip(), line, context)
             env_size += len(content)

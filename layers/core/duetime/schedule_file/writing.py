@@ -29,7 +29,7 @@ def key_line(key: str, depth: int) -> str:
 
 def comment_lines(comments: Iterable[str], depth: int) -> Iterator[str]:
     for comment in comments:
-        yield f"{INDENT * depth}# {''.join(map(_printable, comment.expandtabs(1)))}".rstrip()
+        yield f"{INDENT * depth}# {''.join(map(_printable, ' '.join(comment.split())))}".rstrip()
 
 
 def _line(key: str, value: Any, depth: int) -> str:
