@@ -144,3 +144,20 @@ def test_a_task_group_does_not_hide_what_its_tasks_raise(app, box, errors, statu
     [job] = box.jobs()
     assert (job.status, job.failures, (job.last_error or "").partition("\n")[0]) == (status, failures, summary)
     assert failures or job.run_at == TEN + timedelta(hours=1)
+
+
+def test_a_handler_cannot_close_the_client_that_its_worker_reports_with(app, box):
+    @app.task("tidy")
+    def tidy(run: Run) -> None:
+        with app.client as client:
+            client.health()
+
+    tidy.enqueue()
+    box.advance()
+    assert box.jobs()[0].status == "succeeded"
+
+
+def test_an_apps_own_client_stays_open_too():
+    client = App("http://127.0.0.1:1").client
+    client.with_options(retries=0).close()
+    assert not client._http.is_closed

@@ -41,6 +41,8 @@ class Client(BaseClient):
     bounds each wait on the network.
     """
 
+    _is_shared = False
+
     def __init__(
         self,
         url: str | None = None,
@@ -89,14 +91,19 @@ class Client(BaseClient):
     health = _method(_queues.health)
 
     def close(self) -> None:
-        """Close the connections."""
-        self._http.close()
+        """Close the connections. An app's client stays open, since its tasks and its worker depend on it."""
+        if not self._is_shared:
+            self._http.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _shared(self) -> Self:
+        self._is_shared = True
+        return self
 
     def _run(self, steps: Steps[T]) -> T:
         try:

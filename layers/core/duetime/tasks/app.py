@@ -41,7 +41,7 @@ class App:
             return self._stand_in
         with self._lock:
             if os.getpid() not in self._clients:
-                self._clients[os.getpid()] = Client(self._url, session=self._session)
+                self._clients[os.getpid()] = Client(self._url, session=self._session)._shared()
             return self._clients[os.getpid()]
 
     def task(
@@ -138,7 +138,7 @@ class App:
 
     @contextmanager
     def _using(self, client: Client) -> Iterator[None]:
-        before, self._stand_in = self._stand_in, client
+        before, self._stand_in = self._stand_in, client._shared()
         try:
             yield
         finally:
