@@ -1,13 +1,16 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from duetime.cli import app as cli
 from duetime.errors import Misconfigured
 from duetime.worker.loading import load_app
 
 MODULES = {
     "shop_good": "from duetime import App\njobs = App()\njobs.task('a', queue='q')(lambda run: None)",
+    "shop_own": "from duetime import App\napp = App('http://127.0.0.1:1')\napp.task('a')(lambda run: None)",
     "shop_empty": "from duetime import App\napp = App()",
     "shop_broken": "import shop_dependency",
 }
@@ -40,6 +43,18 @@ def test_an_app_is_found_in_the_current_folder():
 def test_a_wrong_target_is_explained(target, message):
     with pytest.raises(Misconfigured, match=message):
         load_app(target)
+
+
+@pytest.mark.parametrize(
+    ("options", "port"), [([], 1), (["--url", "http://127.0.0.1:2"], 2), (["--url", "http://127.0.0.1:3"], 3)]
+)
+def test_the_apps_own_url_comes_after_the_option_and_before_the_environment(monkeypatch, options, port):
+    monkeypatch.setenv("DUETIME_URL", "http://127.0.0.1:2")
+    monkeypatch.delitem(sys.modules, "shop_own", raising=False)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # which Typer replaces
+    monkeypatch.setattr("duetime.worker.polling.Worker", worker := Mock())
+    cli(["work", "shop_own:app", *options], standalone_mode=False)
+    assert worker.call_args.args[0].url == f"http://127.0.0.1:{port}"
 
 
 def test_an_error_in_the_apps_own_code_keeps_its_traceback():

@@ -24,9 +24,7 @@ def time(*names: str, help: str) -> Any:
     return typer.Option(*names, parser=values.time, metavar="TIME", help=help)
 
 
-Url = Annotated[
-    str | None, typer.Option("--url", envvar="DUETIME_URL", metavar="URL", help="The API.", show_default=False)
-]
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="The API. By default, DUETIME_URL.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Limit = Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Print no more than this many.")]
 All = Annotated[bool, typer.Option("--all", help="Print them all, whatever the limit.")]

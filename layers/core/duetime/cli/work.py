@@ -43,10 +43,9 @@ def app_at(target: str, url: str | None) -> "App":
     """The app's own URL comes after --url, and before DUETIME_URL."""
     from duetime.worker.loading import load_app
 
-    from_flag = url != os.environ.get("DUETIME_URL")
-    if url:
+    if url is not None:
         os.environ["DUETIME_URL"] = url  # before the import, which may make requests
     app = load_app(target)
-    if url and from_flag:
+    if url is not None:
         app._move_to(url)
     return app
