@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 
 from duetime.engine import firing
+from duetime.errors import Unavailable
 from tests.schedules.helpers import PATH, put, runs, times, work_for
 from tests.support.world import crash, interrupted_at, make_world
 
@@ -115,3 +116,15 @@ def test_two_claims_at_once_cannot_both_take_the_slot():
         if not interrupted:
             break
     assert number > 1
+
+
+def test_a_put_that_cannot_make_its_first_runs_says_so_and_its_repeat_makes_them(local):
+    def fail():
+        raise Unavailable("Throttled.")
+
+    local.advance(0)
+    answers = []
+    assert interrupted_at(local, 2, fail, lambda: answers.append(local.request("PUT", PATH, {"cron": "* * * * *"})))
+    assert (answers[0].status, runs(local)) == (503, {})
+    put(local, "* * * * *")
+    assert times(work_for(local, 1)) == ["10:01"]

@@ -155,7 +155,8 @@ class Observer:
     # Once the faults have stopped
 
     def unfinished(self, due_by):
-        return [job for job in self.jobs.values() if not job.ended and job.run_at <= due_by]
+        jobs = [job for job in self.jobs.values() if not job.ended and job.run_at <= due_by]
+        return jobs + [each for each in self.schedules.values() if each.wakes_at and each.wakes_at <= due_by]
 
     def require_nothing_lost(self):
         for job_id in sorted(self._acknowledged):
@@ -175,11 +176,6 @@ class Observer:
                 last = min(end, until - state.offset) - MAX_SKEW
                 for firing in takewhile(last.__ge__, state.timing.after(start + MAX_SKEW)):
                     require(firing in self._firings[schedule_id], "A firing has no record.", firing, state)
-
-    def require_next_firings(self):
-        for schedule in self.schedules.values():
-            behind = schedule.wakes_at is not None and schedule.wakes_at < self._loop.now - MINUTE
-            require(not behind, "A schedule has stopped.", schedule)
 
 
 def _definition(schedule):

@@ -90,7 +90,6 @@ class Run:
         calm_from = loop.now
         self._finish(due_by=calm_from)
         observer.require_every_firing(calm_from)
-        observer.require_next_firings()
         loop.spawn(self._delete_schedules)
         self._finish(due_by=calm_from + DAY)
 
@@ -134,7 +133,7 @@ class Run:
         deadline = self.loop.now + RECOVERY
         self.loop.run_until(self.loop.now + 4 * MINUTE)
         while unfinished := self.observer.unfinished(due_by):
-            require(self.loop.now < deadline, "A job never finished.", *unfinished)
+            require(self.loop.now < deadline, "A job never finished, or a schedule has stopped.", *unfinished)
             self.loop.run_until(self.loop.now + MINUTE)
 
     def _delete_schedules(self):

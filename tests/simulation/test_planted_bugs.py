@@ -30,7 +30,7 @@ BUGS = {
         dispatch.Dispatcher.tick,
         "self._walk(swept,",
         "(swept,",
-        "A job never finished|A schedule has stopped",
+        "A job never finished",
     ),
     "a sweep that moves on without a new due item": (
         sweep.Sweep._check_jobs,

@@ -1,6 +1,5 @@
 """What services and operators can do to schedules."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,9 +9,7 @@ from duetime.engine.definitions import Definition
 from duetime.engine.items import Unreadable
 from duetime.engine.records import Job, Run, Schedule
 from duetime.engine.store import Change, Decide, Store
-from duetime.errors import Conflict, NotFound, Unavailable
-
-logger = logging.getLogger(__name__)
+from duetime.errors import Conflict, NotFound
 
 
 class Schedules:
@@ -91,13 +88,9 @@ class Schedules:
         # Every firing that has passed gets its run first, or the change could hide it.
         firing.fire(self._store, [schedule_id], ignore_spread=True)
         change = self._store.update_one(Schedule, schedule_id, decide)
-        try:
-            if change.changed:
-                firing.fire(self._store, [schedule_id])
-        except Unavailable as error:
-            logger.warning(
-                "Left a schedule's runs to the sweep", extra={"schedule_id": schedule_id, "cause": error.message}
-            )
+        if change.changed and change.after.wakes_at is not None:
+            # If this fails, the sweep makes the runs, but perhaps past their grace. So the caller is told to repeat.
+            firing.fire(self._store, [schedule_id])
         return change
 
 
