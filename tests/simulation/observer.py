@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from itertools import islice, takewhile
 
 from duetime.engine import dispatch, hints, items
-from duetime.engine.clock import MINUTE, SECOND, minute_of, parse_time
+from duetime.engine.clock import SECOND, minute_of, parse_time
 from duetime.engine.records import Job, Range, Schedule
 from duetime.engine.timers import LOOK_AHEAD, Timer
 
