@@ -60,6 +60,19 @@ def test_a_schedule_fires_in_its_time_zone(box, note, seen):
     assert [time for _, time in seen] == [timedelta(days=day, hours=11) for day in range(3)]
 
 
+def test_an_apps_declared_schedules_fire_as_if_applied():
+    app, days = App(), []
+
+    @app.task("report")
+    def report(run: Run, region: str) -> None:
+        days.append((region, run.scheduled_for.day))
+
+    app.declare_schedule("east", report.job(region="east"), cron="@daily")
+    with Sandbox(app, now="2027-11-14T10:00Z") as box:
+        box.advance(days=2)
+    assert days == [("east", 15), ("east", 16)]
+
+
 def test_an_idle_year_takes_few_ticks(box, note, seen, monkeypatch):
     ticks, tick = [], box._engine.tick
     monkeypatch.setattr(box._engine, "tick", lambda: ticks.append(tick()))

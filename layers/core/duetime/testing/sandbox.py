@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Self, get_args
 
-from duetime.client import Client, Job, Lease
+from duetime.api import exact_json
+from duetime.api.requests import PutSchedule
+from duetime.client import Client, Job, Lease, _json
 from duetime.client._inputs import timestamp
 from duetime.engine.clock import MINUTE, ManualClock, SystemClock, format_time, minute_of, parse_time
 from duetime.engine.transitions import Status
@@ -44,6 +46,9 @@ class Sandbox:
     def __enter__(self) -> Self:
         if self._open:
             raise InvalidRequest("This sandbox is open already. Use it in one `with` at a time.")
+        for schedule_id, fields in self._app._schedules.items():  # as `duetime apply` would
+            request = PutSchedule.parse(exact_json.loads(_json.body(fields)))
+            self._engine.schedules.put(schedule_id, request.definition())
         self._open = ExitStack()
         self._open.enter_context(self._app._using(self._client))
         self._open.callback(event_loop.pause)
