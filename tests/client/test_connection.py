@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import boto3
 import httpx
@@ -82,6 +83,13 @@ def test_each_try_is_signed_with_the_credentials_of_the_moment():
     source = SimpleNamespace(get_frozen_credentials=lambda: next(rotating))
     requests = sent(GATEWAY, statuses=[503], session=SimpleNamespace(get_credentials=lambda: source))
     assert [r.headers["Authorization"].split("=")[1].split("/")[0] for r in requests] == ["first", "second"]
+
+
+def test_a_refresh_that_fails_after_the_credentials_have_worked_is_tried_again():
+    refreshes = Mock(side_effect=[Credentials("first", "s"), OSError("timed out"), Credentials("third", "s")])
+    source = SimpleNamespace(get_frozen_credentials=refreshes)
+    requests = sent(GATEWAY, statuses=[503], session=SimpleNamespace(get_credentials=lambda: source))
+    assert [r.headers["Authorization"].split("=")[1].split("/")[0] for r in requests] == ["first", "third"]
 
 
 def test_missing_credentials_are_named(monkeypatch):

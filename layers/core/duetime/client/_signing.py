@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from duetime.errors import Misconfigured, NoCredentials
+from duetime.errors import Misconfigured, NoCredentials, Unreachable
 
 if TYPE_CHECKING:
     import boto3
@@ -19,6 +19,7 @@ _REGION_IN_HOST = re.compile(r"\.execute-api\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws
 class Signer:
     def __init__(self, session: "boto3.Session | None") -> None:
         self._session = session
+        self._has_signed = False
         self._lock = threading.Lock()  # a session is not safe to share between threads
 
     def sign(self, request: httpx.Request) -> None:
@@ -43,6 +44,8 @@ class Signer:
             credentials = source.get_frozen_credentials() if source else None  # refreshes them when they near expiry
         except (BotoCoreError, ClientError, OSError, RuntimeError, ValueError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
+            if self._has_signed:  # then they are set up rightly, and a worker must outlast their source's outage
+                raise Unreachable(f"Cannot refresh AWS credentials: {cause}. If this lasts, log in again.") from error
             raise NoCredentials(f"Cannot load AWS credentials: {cause}. Check AWS_PROFILE, or log in again.") from error
         if not credentials:
             raise NoCredentials(
@@ -50,4 +53,5 @@ class Signer:
             )
         if not region:
             raise Misconfigured(f"There is no AWS region to sign for, and {host} names none. Set AWS_REGION.")
+        self._has_signed = True
         return credentials, region
