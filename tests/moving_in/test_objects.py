@@ -107,6 +107,7 @@ def test_what_is_carried_over_in_part(value, fields, warning):
         (cronjob(schedule="@every 30s"), "every_s"),
         (schedule("at(2027-06-01T09:00:00)"), "fires once"),
         (schedule("cron(0 6 * * ? 2020)"), "has passed"),
+        (schedule("cron(0 6 29 2 ? 2027)"), "none of these years"),
         (schedule(Target={"Input": json.dumps("x" * 70_000)}), "payload"),
         ({"Name": "on-upload", "EventPattern": "{}"}, "answers events"),
     ],

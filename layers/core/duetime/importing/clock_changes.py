@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from duetime.engine import cron
 from duetime.engine.clock import DAY, SECOND, parse_time
-from duetime.engine.cron.expression import _MACROS, read_expression
+from duetime.engine.cron.expression import MACROS, read_expression
 from duetime.engine.cron.fields import STANDARD
 from duetime.engine.cron.units import FORWARD
 from duetime.engine.cron.wall import WallTimes
@@ -96,7 +96,7 @@ def _firings(wall: WallTimes, zone: str, rules: Rules, start: int, end: int) -> 
 def _of_the_other_kind(expression: str) -> str | None:
     """The same wall times as fixed times if they follow real time, and the reverse. A leading `*` decides."""
     opening = "cron(" if expression.lower().startswith("cron(") else ""
-    parts = _MACROS.get(expression.lower(), expression)[len(opening) :].split()
+    parts = MACROS.get(expression.lower(), expression)[len(opening) :].split()
     clock = list(zip(STANDARD[:2], parts, strict=False))
     if not read_expression(expression).fixed_time:
         parts[:2] = [part.replace("*", f"0-{field.high}") for field, part in clock]

@@ -79,8 +79,8 @@ def checked_zone(name: str, line: int) -> str:
 def checked_cron(expression: str, line: int) -> str:
     try:
         cron.parse(expression, "UTC")
+    except cron.NeverFires as error:  # 31 February is a common way to switch a job off
+        raise LeftOut(line, error.message) from None
     except InvalidRequest as error:
-        if "never comes" in error.message:  # 31 February is a common way to switch a job off
-            raise LeftOut(line, error.message) from None
         raise Problem(line, error.message) from None
     return expression

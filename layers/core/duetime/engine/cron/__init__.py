@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from duetime.engine.cron.expression import read_expression
+from duetime.engine.cron.expression import NeverFires, read_expression
 from duetime.engine.cron.firings import Cron
 from duetime.engine.cron.zones import load_zone
 
-__all__ = ["Cron", "parse"]
+__all__ = ["Cron", "NeverFires", "parse"]
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from duetime.engine.cron.wall import EVERY_YEAR, WallTimes
 from duetime.errors import InvalidRequest
 
 _MAX_LENGTH = 1000
-_MACROS = {
+MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@midnight": "0 0 * * *",
@@ -20,6 +20,10 @@ _MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+
+
+class NeverFires(InvalidRequest):
+    """The expression is well formed, but names a day that never comes."""
 
 
 def read_expression(expression: str) -> WallTimes:
@@ -34,9 +38,9 @@ def read_expression(expression: str) -> WallTimes:
 
 
 def _read_macro(text: str) -> WallTimes:
-    if text.lower() not in _MACROS:
-        raise InvalidRequest(f"cron: {quote(text)} is not a known macro; use one of {', '.join(_MACROS)}")
-    return _read_standard(_MACROS[text.lower()])
+    if text.lower() not in MACROS:
+        raise InvalidRequest(f"cron: {quote(text)} is not a known macro; use one of {', '.join(MACROS)}")
+    return _read_standard(MACROS[text.lower()])
 
 
 def _read_standard(text: str) -> WallTimes:
@@ -81,9 +85,10 @@ def _read_fields(fields: Sequence[Field], parts: Sequence[str], years: Sequence[
 
     if not comes_in(SAMPLE_YEARS):
         on_weekday = "" if weekday == "*" else f" on day of week {quote(weekday)}"
-        raise day_field.error(f"{quote(day)} never comes{on_weekday} in month {quote(month)}; choose another day")
+        problem = f"{quote(day)} never comes{on_weekday} in month {quote(month)}; choose another day"
+        raise day_field.error(problem, NeverFires)
     if not comes_in(years):
-        raise YEARS.error("the chosen day comes in none of these years; choose another year or day")
+        raise YEARS.error("the chosen day comes in none of these years; choose another year or day", NeverFires)
 
     return WallTimes(
         times_of_day=array("i", [h * HOUR + m * MINUTE for h in hours for m in minutes]),

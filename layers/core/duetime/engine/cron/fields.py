@@ -58,8 +58,8 @@ class Field:
         names = f", or a name like {self.names[1]}" if self.names else ""
         raise self.error(f"{quote(text)} {cause}; use {self.low} to {self.high}{names}")
 
-    def error(self, problem: str) -> InvalidRequest:
-        return InvalidRequest(f"cron: {self.label}: {problem}")
+    def error(self, problem: str, kind: type[InvalidRequest] = InvalidRequest) -> InvalidRequest:
+        return kind(f"cron: {self.label}: {problem}")
 
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
