@@ -77,7 +77,7 @@ def test_a_command_is_a_line_for_the_shell_or_a_list():
         ("payload: &loop [*loop]", "has no anchor"),
         ("payload: " + "[" * 100_000, "is nested"),
         ("payload: " + "[" * 300 + "]" * 300, "nested more than"),
-        ("payload: " + "x" * 70_000, "the limit is 65,536"),
+        ("payload: " + "x" * 70_000, "the limit is 65,536. Store the data elsewhere"),
         ("payload:\u00a0x", "non-breaking"),
         ("payload: a\x1bb", "control character U\\+001B"),
     ],

@@ -1,6 +1,6 @@
 """What callers send, and what it means to the engine."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, SkipValidation, model_validator
 
@@ -42,6 +42,8 @@ class Backoff(Request):
 
 
 class WorkFields(Request):
+    _IF_TOO_LARGE: ClassVar[str] = "Upload it through /payloads."
+
     payload: Any = None
     task: Annotated[str, Field(min_length=1, max_length=128)] | None = None
     max_attempts: int = Field(_WORK.max_attempts, ge=1, le=1000)
@@ -51,7 +53,7 @@ class WorkFields(Request):
 
     def work(self) -> Work:
         return Work(
-            payload=payload_text(self.payload),
+            payload=payload_text(self.payload, self._IF_TOO_LARGE),
             task=self.task,
             max_attempts=self.max_attempts,
             timeout_ms=milliseconds(self.timeout_s),
@@ -200,6 +202,8 @@ class Completions(Request):
 
 
 class PutSchedule(WorkFields):
+    _IF_TOO_LARGE: ClassVar[str] = "Store the data elsewhere, and give the schedule a reference to it."
+
     queue: Name | None = None
     name: Name | None = None
     cron: str | None = None

@@ -65,14 +65,14 @@ def milliseconds(seconds: float) -> int:
     return round(seconds * SECOND)
 
 
-def payload_text(payload: object) -> str:
+def payload_text(payload: object, if_too_large: str) -> str:
     try:
         text = exact_json.dumps(payload)
     except RecursionError:
         raise InvalidRequest(f"payload: is nested more than {exact_json.MAX_DEPTH} deep. Flatten it.") from None
     if (size := parts.size_of(text)) > MAX_PAYLOAD_BYTES:
         raise InvalidRequest(
-            f"payload: is {size:,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}. Upload it through /payloads.",
+            f"payload: is {size:,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}. {if_too_large}",
             code="payload_too_large",
         )
     return text
