@@ -67,6 +67,7 @@ def test_a_command_is_a_line_for_the_shell_or_a_list():
         ("start_at: 2027-01-31", "is not an RFC 3339 time"),
         ("timeout_s: 604801", "less than or equal to 604800"),
         ("name: b", "named by its key"),
+        ("directory: ~", 'write "~" in quotes'),
         ("command: true", "try quotes"),
         ("command: []", "must be a line for the shell"),
         ('command: "a\\0"', "NUL"),

@@ -69,6 +69,13 @@ class Entry(PutSchedule):
             raise ValueError("must be a line for the shell, or a list of a program and its arguments; try quotes")
         return value
 
+    @field_validator("directory", mode="before")
+    @classmethod
+    def _not_a_bare_tilde(cls, value: object) -> object:
+        if value is None:
+            raise ValueError('is null, as YAML reads a bare ~; write "~" in quotes, or . for the worker\'s directory')
+        return value
+
     @field_validator("cron")
     @classmethod
     def _plainly_spaced(cls, value: str | None) -> str | None:
