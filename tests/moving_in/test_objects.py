@@ -1,6 +1,7 @@
 """Kubernetes' CronJobs, and EventBridge's schedules and rules."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -47,6 +48,13 @@ def test_what_kubectl_fills_in_gets_no_warning():
     job = cronjob(successfulJobsHistoryLimit=3, container={"resources": {}, "imagePullPolicy": "Always"})
     [(_, warning)] = from_json(job | {"status": {"active": [1]}}).warnings
     assert "the image i" in warning
+
+
+def test_each_variable_that_kubernetes_expands_gets_a_warning():
+    env = [{"name": "db.host", "value": "h"}, {"name": "token", "valueFrom": {"secretKeyRef": {"name": "s"}}}]
+    command = ["sh", "-c", "dump $(db.host) $(token) $(date) $(PORT) $(PORT) $$"]
+    warnings = from_json(cronjob(container={"command": command, "env": env})).warning_on(1)
+    assert re.findall(r"expands (\S+),", warnings) == ["$$", "$(PORT)", "$(db.host)", "$(token)"]
 
 
 def test_a_name_that_does_not_fit_stays_unique():

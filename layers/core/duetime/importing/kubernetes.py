@@ -13,7 +13,7 @@ BACKOFF_LIMIT = 6
 BACKOFF = {"base_s": 10, "max_s": 360}
 
 _OVERLAP = {"Allow": "allow", "Forbid": "skip", "Replace": "skip"}
-_REFERENCE = re.compile(r"\$\$|\$\([A-Z_][A-Z0-9_]*\)")
+_REFERENCE = re.compile(r"\$\$|\$\(([\w.-]+)\)")
 # What `kubectl get` prints although nobody wrote it.
 _FILLED_IN = {
     "completionMode": "NonIndexed",
@@ -128,15 +128,20 @@ def _command(draft: Draft, pod: Fields) -> None:
     if directory := container.get("workingDir", str):
         draft.fields["directory"] = directory
 
-    variables = [container.adopt(values) for values in container.list_of("env", Map)]
-    env = {}
-    for variable in variables:
-        name = variable.require("name", str)
+    env, declared = {}, set()
+    for variable in map(container.adopt, container.list_of("env", Map)):
+        declared.add(name := variable.require("name", str))
         if variable.raw("valueFrom"):
             draft.warn(variable.line, f"{name} comes from the cluster. Set it in the worker's environment.")
         else:
             env[name] = variable.get("value", str) or ""
     if env:
         draft.fields["env"] = env
-    if reference := _REFERENCE.search("\n".join([*words, *env.values()])):
-        draft.warn(container.line, f"Kubernetes expands {reference[0]}, and Duetime does not. Write out what it means.")
+    for reference in _expanded([*words, *env.values()], declared):
+        draft.warn(container.line, f"Kubernetes expands {reference}, and Duetime does not. Write out what it means.")
+
+
+def _expanded(texts: list[str], declared: set[str]) -> set[str]:
+    """A name in capitals may come from `envFrom`. Any other unknown one, as in `$(date)`, is meant for a shell."""
+    found = _REFERENCE.finditer("\n".join(texts))
+    return {match[0] for match in found if not match[1] or match[1] in declared or match[1].isupper()}
