@@ -57,6 +57,20 @@ def test_each_variable_that_kubernetes_expands_gets_a_warning():
     assert re.findall(r"expands (\S+),", warnings) == ["$$", "$(PORT)", "$(db.host)", "$(token)"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "warned"),
+    [
+        ({"schedule": "*/5 * * * *"}, True),
+        ({"schedule": "@every 5m"}, True),
+        ({"schedule": "0,10 6 * * *"}, True),
+        ({"schedule": "@hourly"}, False),
+        ({"schedule": "*/5 * * * *", "concurrencyPolicy": "Forbid"}, False),
+    ],
+)
+def test_a_deadline_that_would_let_late_runs_start_together_gets_a_warning(spec, warned):
+    assert ("only the latest run" in from_json(cronjob(startingDeadlineSeconds=3600, **spec)).warning_on(1)) == warned
+
+
 def test_a_name_that_does_not_fit_stays_unique():
     names = [entry.name for entry in from_json(*map(cronjob, ["a.b", "a-b", "x" * 52, "x" * 51])).entries]
     assert (len(set(names)), names[1]) == (4, "a-b")

@@ -1,8 +1,11 @@
 """Reads a Kubernetes CronJob, with Kubernetes' defaults for what it leaves out."""
 
 import re
+from itertools import islice, pairwise
 
 from duetime.api.validation import quoted
+from duetime.engine import cron
+from duetime.engine.clock import SECOND
 from duetime.importing import clock_changes, kubernetes_cron, names
 from duetime.importing.drafts import LONGEST_TIMEOUT_S, Context, Draft, LeftOut, checked_zone
 from duetime.importing.objects import Fields
@@ -43,7 +46,7 @@ def read(values: Map, context: Context) -> Draft:
     pod = pod_template.child("spec")
 
     _timing(draft, spec, metadata, context)
-    _policy(draft, spec)
+    _policy(draft, spec, context.now)
     _limits(draft, job, pod)
     _command(draft, pod)
 
@@ -79,7 +82,7 @@ def _timing(draft: Draft, spec: Fields, metadata: Fields, context: Context) -> N
     clock_changes.reconcile(draft, line, clock_changes.KUBERNETES, context.now)
 
 
-def _policy(draft: Draft, spec: Fields) -> None:
+def _policy(draft: Draft, spec: Fields, now: int) -> None:
     policy, line = spec.get("concurrencyPolicy", str) or "Allow", spec.line_of("concurrencyPolicy")
     if policy not in _OVERLAP:
         raise Problem(line, f"concurrencyPolicy: {quoted(policy)} is not known. Use {', '.join(_OVERLAP)}.")
@@ -87,12 +90,25 @@ def _policy(draft: Draft, spec: Fields) -> None:
         draft.warn(line, "Replace: Duetime never stops a run for the next, which is skipped instead. Set timeout_s.")
     draft.fields["on_overlap"] = _OVERLAP[policy]
 
-    deadline = spec.get("startingDeadlineSeconds", int)
+    deadline, line = spec.get("startingDeadlineSeconds", int), spec.line_of("startingDeadlineSeconds")
     draft.fields["on_missed"] = "run_once" if deadline is None else "skip"
     if deadline is not None:
-        draft.set_within_range("grace_s", deadline, spec.line_of("startingDeadlineSeconds"))
+        draft.set_within_range("grace_s", deadline, line)
+        if policy == "Allow" and _fires_twice_within(deadline, draft, now):
+            draft.warn(
+                line,
+                "after an outage, Kubernetes starts only the latest run, but Duetime starts every one within grace_s. "
+                "To avoid that, lower grace_s to the time between runs.",
+            )
     if spec.get("suspend", bool):
         draft.fields["paused"] = True
+
+
+def _fires_twice_within(seconds: int, draft: Draft, now: int) -> bool:
+    if "every_s" in draft.fields:
+        return bool(draft.fields["every_s"] < seconds)
+    firings = islice(cron.parse(draft.fields["cron"], "UTC").after(now), 10)
+    return any(later - earlier < seconds * SECOND for earlier, later in pairwise(firings))
 
 
 def _limits(draft: Draft, job: Fields, pod: Fields) -> None:
