@@ -109,6 +109,7 @@ def test_rules_are_in_utc_whatever_the_option():
         (schedule("rate(2 days)"), {"every_s": 172_800}, "counted from 1970"),
         (schedule("rate(1 hour)", CreationDate=1700000000.5), {"start_at": 1_700_000_000_500}, "from CreationDate"),
         (schedule(FlexibleTimeWindow={"Mode": "FLEXIBLE", "MaximumWindowInMinutes": 5}), {"spread_s": 300}, "target"),
+        (schedule(Target={"Input": "[NaN]"}), {"payload": "[NaN]"}, "is not JSON"),
         (schedule(Target={"Input": "go now"}), {"payload": "go now"}, "is not JSON"),
         (schedule(Target={"Input": '"<aws.scheduler.execution-id>"'}), {}, "is not filled in"),
         (schedule(Target={"DeadLetterConfig": {"Arn": "a"}}), {}, "DeadLetterConfig is not carried over"),

@@ -40,6 +40,8 @@ def json_events(text: str) -> Iterator[Event]:
             yield line, _JSON_BRACKETS[token]
         elif token.startswith('"'):
             yield line, yaml.ScalarEvent(None, None, (False, True), _json_string(token, line), style='"')
+        elif token in ("NaN", "Infinity", "-Infinity"):  # which Python's decoder lets pass
+            raise Problem(line, f"is not valid JSON, which has no {token}. Put it in quotes.")
         else:
             yield line, yaml.ScalarEvent(None, None, (True, False), token)
 
