@@ -82,6 +82,8 @@ def test_a_mistake_stops_the_import(text, cause):
         ("root backup --all", None, "backup --all", "ran it as root"),
         ("deploy /srv/run", None, "/srv/run", "give --no-user-column"),
         ("mytool sync", None, "mytool sync", "give --user-column"),
+        ("git /usr/bin/gc", None, "/usr/bin/gc", "ran it as git"),
+        ("git pull", None, "git pull", None),
         ("php /srv/artisan", None, "php /srv/artisan", None),
         ("mytool --sync", None, "mytool --sync", None),
         ("mytool /srv/data", False, "mytool /srv/data", None),

@@ -24,6 +24,9 @@ def guess(file_name: str, jobs: Sequence[str]) -> tuple[bool, str | None]:
         return True, None
     if any(_ACCOUNTS.fullmatch(first) and _COMMAND_START.match(second) for first, second in starts):
         return True, None
+    # These two are accounts as well as programs, and as programs they never take a path first.
+    if any(first in ("git", "docker") and second.startswith("/") for first, second in starts):
+        return True, None
     for first, second in starts:
         if _PROGRAMS.fullmatch(first) or not (NAME.fullmatch(first) and _COMMAND_START.match(second)):
             return False, None
