@@ -226,5 +226,5 @@ def test_the_logs_hold_no_error_and_no_payload(deployment):
     logs = deployment.logs()
 
     assert "START RequestId" in logs
-    trouble = re.compile(f'AccessDenied|Traceback|"level":"ERROR"|{SECRET}')
-    assert list(filter(trouble.search, logs.splitlines())) == []
+    trouble = re.search(f'AccessDenied|Traceback|"level":"ERROR"|{SECRET}', logs)
+    assert not trouble, logs[max(0, trouble.start() - 1000) : trouble.end() + 4000]
