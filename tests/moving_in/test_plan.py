@@ -76,6 +76,13 @@ def test_a_plan_shows_fields_and_firings_before_and_after(duetime, write, client
     assert (removal["action"], removal["schedule_id"], removal["after"]) == ("remove", "q.gone", None)
 
 
+def test_a_plan_shows_where_long_values_differ(duetime, write, client):
+    client.put_schedule("q", "a", {"note": "x" * 500, "dry_run": True}, cron="@daily")
+    file = write(schedule_file(f"a: {{cron: '@daily', payload: {{note: {'x' * 500}, dry_run: false}}}}"))
+    before, after = duetime("plan", file).out.splitlines()[1].split(" -> ")
+    assert (before.endswith('"dry_run":true}'), after.endswith('"dry_run":false}')) == (True, True)
+
+
 def test_only_prune_removes_and_only_in_the_files_queues(duetime, write, client):
     for queue in ("q", "second", "other"):
         client.put_schedule(queue, "old", cron="@daily")

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 from json import dumps
+from operator import eq
 
 from duetime.cli import output
 from duetime.engine.clock import SECOND, format_time
@@ -14,6 +15,7 @@ from duetime.schedule_file.settings import DEFAULTS, Settings
 
 FIRINGS = 3
 LONGEST_VALUE = 200
+LEAD_IN = 40  # characters before the first difference between two long values
 
 _SIGNS = {"create": "+", "change": "~", "remove": "-"}
 
@@ -40,7 +42,7 @@ def _lines(change: Change, now: int) -> Iterator[str]:
         before, after = change.before.as_json(), change.after.as_json()
         for name in after:
             if before[name] != after[name]:
-                yield f"    {name}: {_cut(before[name])} -> {_cut(after[name])}"
+                yield f"    {name}: {_difference(before[name], after[name])}"
     elif only := change.before or change.after:
         yield from (f"    {name}: {_cut(text)}" for name, text in only.as_json().items() if text != DEFAULTS[name])
     for label, settings in (("before:", change.before), ("after: ", change.after)):
@@ -53,6 +55,13 @@ def _next_times(settings: Settings, now: int) -> str:
     times = [datetime.fromtimestamp(time // SECOND, zone) for time in islice(settings.firings(now), FIRINGS)]
     shown = ", ".join(f"{time:%a %Y-%m-%d %H:%M{':%S' if time.second else ''} %Z}" for time in times)
     return shown or ("none while it is paused" if settings.paused else "none")
+
+
+def _difference(before: str, after: str) -> str:
+    same = len(list(takewhile(bool, map(eq, before, after))))
+    if same > LONGEST_VALUE - LEAD_IN:
+        before, after = (f"...{text[same - LEAD_IN :]}" for text in (before, after))
+    return f"{_cut(before)} -> {_cut(after)}"
 
 
 def _cut(text: str) -> str:
