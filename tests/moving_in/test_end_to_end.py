@@ -136,6 +136,7 @@ def test_exec_runs_the_crontabs_commands_and_no_one_elses(tmp_path):
         duetime = [sys.executable, "-m", "duetime"]
         env = os.environ | {"DUETIME_URL": server.url, "HOME": str(home)}
         subprocess.run([*duetime, "apply", file, "--yes"], env=env, check=True, capture_output=True)
+        client.put_schedule("q", "echo", "not from the file", every=3600)
         httpx.post(f"{server.url}/dev/clock", json={"advance_s": 60}).raise_for_status()
         orders = result.entries[1]
         client.trigger_schedule(orders.id)

@@ -49,7 +49,7 @@ def exec_command(
     os.environ["DUETIME_URL"] = client.url  # so that the command can call `duetime` too
     Worker(
         client,
-        Command(client, command) if command else ScheduledCommands(client, entries),
+        Command(client, command) if command else ScheduledCommands(entries),
         queue or list(dict.fromkeys(entry.queue for entry in entries)),
         concurrency=concurrency or (FILE_CONCURRENCY if file else 1),
         grace_s=grace_s,

@@ -37,11 +37,7 @@ class Command:
         self._program = Program(list(arguments))
 
     def __call__(self, run: Run, lease: Lease) -> None:
-        self._program.run(run, payload_line(self._client, lease))
-
-
-def payload_line(client: Client, lease: Lease) -> str:
-    return client.load_payload_json(lease) + "\n"
+        self._program.run(run, self._client.load_payload_json(lease) + "\n")
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,15 @@
 import os
 from collections.abc import Iterable
 
-from duetime.client import Client, Lease
+from duetime.client import Lease
 from duetime.schedule_file.model import Entry
 from duetime.tasks.run import Run
 from duetime.worker.attempts import Failed
-from duetime.worker.command import Program, payload_line
+from duetime.worker.command import Program
 
 
 class ScheduledCommands:
-    def __init__(self, client: Client, entries: Iterable[Entry]) -> None:
-        self._client = client
+    def __init__(self, entries: Iterable[Entry]) -> None:
         self._entries = {entry.id: entry for entry in entries}
 
     def __call__(self, run: Run, lease: Lease) -> None:
@@ -23,5 +22,6 @@ class ScheduledCommands:
         if not (entry and entry.command):
             raise Failed(f"This worker's file has no command for {lease.schedule_id}. Add one, and restart the worker.")
         directory = os.path.expanduser(entry.directory) if entry.directory else None  # noqa: PTH111 (which may raise)
-        stdin = payload_line(self._client, lease) if entry.input is None else entry.input
+        # Not the run's payload, which anyone who can put the schedule could fill with code for `sh` or `psql`.
+        stdin = f"{entry.work().payload}\n" if entry.input is None else entry.input
         Program(entry.command, entry.env, directory).run(run, stdin)
