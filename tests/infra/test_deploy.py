@@ -97,7 +97,7 @@ def wait_for(deployment, path, wanted, *, patience_s=120):
 
 
 def wait_for_end(deployment, job):
-    # The patience ends before the sweep comes by, which would hide a failure to dispatch.
+    # The patience ends before the sweep comes by, which would hide a lost message.
     due_in_s = datetime.fromisoformat(job["run_at"]).timestamp() - time.time()
     path = f"/jobs/{job['job_id']}"
     return wait_for(
@@ -217,8 +217,13 @@ def test_adding_a_queue_keeps_the_url_and_the_jobs(deployment, far_job):
 
 
 def test_a_far_job_is_delivered_by_the_tick_and_a_dispatcher(deployment, far_job, start_worker):
-    start_worker("far")
+    sqs, sqs_url = deployment.client("sqs"), deployment.call("GET", "/queues/far")["sqs_url"]
+    peek = {"QueueUrl": sqs_url, "VisibilityTimeout": 0, "AttributeNames": ["SentTimestamp"]}
+    (message,) = poll(deployment, lambda: sqs.receive_message(**peek).get("Messages"), bool, patience_s=600)
+    # Sent ahead of its time, so not by the sweep, which would hide a failure to dispatch.
+    assert int(message["Attributes"]["SentTimestamp"]) < datetime.fromisoformat(far_job["run_at"]).timestamp() * 1000
 
+    start_worker("far")
     assert_ran_once_and_not_early(wait_for_end(deployment, far_job))
 
 
