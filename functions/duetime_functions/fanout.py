@@ -20,7 +20,8 @@ def handler(event: Event, context: LambdaContext) -> None:
 
     def start(ranges: range) -> None:
         payload = json.dumps({"ranges": list(ranges)})
-        functions.invoke(FunctionName=os.environ["DUETIME_DISPATCHER"], InvocationType="Event", Payload=payload)
+        with aws.unavailable_on_error("Lambda"):
+            functions.invoke(FunctionName=os.environ["DUETIME_DISPATCHER"], InvocationType="Event", Payload=payload)
 
     with environment.time_limit(context):
         ranges = environment.engine().dispatcher.ranges()

@@ -228,7 +228,7 @@ def test_a_far_job_is_delivered_by_the_tick_and_a_dispatcher(deployment, far_job
 
 
 def test_the_logs_hold_no_error_and_no_payload(deployment):
-    # A tick can fail while MiniStack is busy deploying, and the next does its work. The message stays to be checked.
+    # MiniStack stops answering while it deploys, so a tick can time out. The error's message stays to be checked.
     logs = re.sub(r"Traceback .*\n(?: .*\n)+(?=duetime\.errors\.Unavailable: )", "", deployment.logs())
 
     assert "START RequestId" in logs

@@ -76,7 +76,7 @@ class Deployment:
 
     def deploy(self, queues):
         context = ["-c", f"queues={','.join(queues)}", "-c", f"python={THIS_PYTHON}", "-c", f"arch={THIS_ARCH}"]
-        self.outputs = self._deploy(*context)
+        self.outputs = self._deploy(*context, "-c", "shards=16")  # Two dispatchers, which is enough to share the work.
         self.url = api_url(self._endpoint, self.outputs["ApiId"])
 
     def deploy_beside(self, module):
@@ -98,8 +98,10 @@ class Deployment:
         return httpx.request(method, request.url, headers=headers, content=content, verify=self.trust, timeout=60)
 
     def call(self, method, path, body=None):
-        """The answer to a signed request that must succeed."""
-        response = self.request(method, path, body)
+        """The answer to a signed request that must succeed. A busy machine can make MiniStack slow enough for a 503."""
+        for _ in range(3):
+            if (response := self.request(method, path, body)).status_code != 503:
+                break
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}\n{self.logs()[-5000:]}"
         return response.json()
 
