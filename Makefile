@@ -21,7 +21,7 @@ test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 quick: .venv/dev.stamp
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --numprocesses auto -m "not slow"
 
 simulate: .venv/dev.stamp
 	$(BIN)/python -m tests.simulation $(SEEDS) $(FIRST)

@@ -18,6 +18,8 @@ from duetime.engine.clock import END_OF_TIME, format_time, parse_time
 from duetime.engine.hints import Hint
 from duetime.errors import InvalidRequest
 
+pytestmark = pytest.mark.slow
+
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

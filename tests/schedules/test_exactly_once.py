@@ -9,6 +9,8 @@ from duetime.errors import Unavailable
 from tests.schedules.helpers import PATH, put, runs, times, work_for
 from tests.support.world import crash, interrupted_at, make_world
 
+pytestmark = pytest.mark.slow
+
 
 def rival(world, later_s=0):
     """Another dispatcher at the same due item, as when the first has stalled past its lease."""
@@ -53,7 +55,6 @@ def test_a_dispatcher_interrupted_at_any_write(interruption):
     assert number > 5
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("interruption", INTERRUPTIONS.values(), ids=INTERRUPTIONS)
 def test_an_outage_is_summed_up_once_however_the_dispatcher_is_interrupted(interruption):
     for number in count():

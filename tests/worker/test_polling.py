@@ -14,6 +14,8 @@ from duetime import Run
 from duetime.errors import Forbidden
 from tests.worker.helpers import PATIENCE_S, eventually, outcomes, settled
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def reasons():
