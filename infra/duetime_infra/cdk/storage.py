@@ -12,9 +12,10 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
+from duetime.engine.ports import KEY_NAMES
 from duetime.engine.uploads import KEEP_UPLOADS_DAYS, UPLOADS
 
-INDEXES = {"by_time": ("time_pk", "time_sk"), "by_kind": ("kind_pk", "kind_sk")}
+INDEXES = {index: names for index, names in KEY_NAMES.items() if index}
 
 
 class Storage(Construct):
@@ -26,11 +27,12 @@ class Storage(Construct):
         self.queues = {name: self._add_queue(name) for name in sorted(queues)}
 
     def _add_table(self) -> dynamodb.Table:
+        partition_key, sort_key = KEY_NAMES[None]
         table = dynamodb.Table(
             self,
             "Table",
-            partition_key=_string("pk"),
-            sort_key=_string("sk"),
+            partition_key=_string(partition_key),
+            sort_key=_string(sort_key),
             time_to_live_attribute="ttl",
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
