@@ -28,13 +28,15 @@ class LocalEngine(Engine):
         work_at = self.dispatcher.next_work_at()
         return work_at is not None and work_at <= self.clock.now()
 
+    def next_tick_at(self) -> int | None:
+        """The first whole minute to come on which a tick may have work."""
+        work_at = self.dispatcher.next_work_at()
+        return None if work_at is None else max(work_at, (minute_of(self.clock.now()) + 1) * MINUTE)
+
     def advance(self, clock: ManualClock, until: int, *, outage: bool = False) -> None:
         """Moves this engine's clock, with a tick on each minute that has work, or in an outage only at the end."""
         with self.database.lock:  # so that no long poll leases a job at one of the times in between
-            while not outage and (work_at := self.dispatcher.next_work_at()) is not None:
-                tick_at = max(work_at, (minute_of(clock.time) + 1) * MINUTE)
-                if tick_at > until:
-                    break
+            while not outage and (tick_at := self.next_tick_at()) is not None and tick_at <= until:
                 clock.time = tick_at
                 self.tick()
             clock.time = until

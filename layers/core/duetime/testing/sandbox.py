@@ -12,7 +12,7 @@ from duetime.api import exact_json
 from duetime.api.requests import PutSchedule
 from duetime.client import Client, Job, Lease, _json
 from duetime.client._inputs import timestamp
-from duetime.engine.clock import MINUTE, ManualClock, SystemClock, format_time, minute_of, parse_time
+from duetime.engine.clock import ManualClock, SystemClock, format_time, parse_time
 from duetime.engine.transitions import Status
 from duetime.errors import InvalidRequest
 from duetime.local import LocalEngine
@@ -123,11 +123,8 @@ class Sandbox:
 
     def _next_stop(self, end: int) -> int:
         """The next time at which a tick may send a message, or a message shows."""
-        now = self._clock.time
-        times = [end, *map(self._engine.queues.first_visible_at, self._app._queues())]
-        if (work_at := self._engine.dispatcher.next_work_at()) is not None:
-            times.append(max(work_at, (minute_of(now) + 1) * MINUTE))
-        return max(now + 1, min(time for time in times if time is not None))
+        times = [end, self._engine.next_tick_at(), *map(self._engine.queues.first_visible_at, self._app._queues())]
+        return max(self._clock.time + 1, min(time for time in times if time is not None))
 
     def _run_due_jobs(self) -> None:
         for _ in range(MAX_ROUNDS):
